@@ -1,0 +1,1 @@
+"""Pure functions over immutable data: no I/O, clock, randomness or logging."""

@@ -1,0 +1,63 @@
+"""The shapes of `aip.toml` and of the user's `config.toml`."""
+
+from typing import Literal, TypeVar
+
+import msgspec
+
+from aip.core.errors import AipError, printable
+
+
+class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class SnapshotConfig(_Table, frozen=True):
+    symlinks: Literal["refuse", "record"] = "refuse"
+    keep: tuple[str, ...] = ()
+
+
+class RunConfig(_Table, frozen=True):
+    with_paths: tuple[str, ...] = msgspec.field(default=(), name="with")
+
+
+class VerifyConfig(_Table, frozen=True):
+    commands: tuple[str, ...] = ()
+    junit: bool = True
+
+
+class Config(_Table, frozen=True):
+    """`aip.toml`."""
+
+    snapshot: SnapshotConfig = SnapshotConfig()
+    run: RunConfig = RunConfig()
+    verify: VerifyConfig = VerifyConfig()
+
+
+class Allowlist(_Table, frozen=True):
+    allow: tuple[str, ...] = ()
+
+
+class UserConfig(_Table, frozen=True):
+    """`config.toml`."""
+
+    verify: Allowlist = Allowlist()
+
+
+Shape = TypeVar("Shape", Config, UserConfig)
+
+
+def parse(content: bytes, shape: type[Shape], name: str) -> Shape:
+    """Read a TOML file; `name` is what errors call it."""
+    if not content:
+        return shape()
+    import tomllib
+
+    try:
+        return msgspec.convert(tomllib.loads(content.decode("utf-8-sig")), shape)
+    except UnicodeDecodeError as cause:
+        message = f"{name} is not UTF-8 at byte {cause.start}: is it saved as UTF-16 or Latin-1?"
+        raise AipError("invalid-config", message, "save it as UTF-8") from None
+    except RecursionError:
+        raise AipError("invalid-config", f"{name} is nested too deeply") from None
+    except (ValueError, msgspec.ValidationError) as cause:
+        raise AipError("invalid-config", f"{name}: {printable(str(cause))}") from None

@@ -1,0 +1,1 @@
+"""Effects: the filesystem, the store, locks and child processes."""
