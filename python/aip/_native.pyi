@@ -1,0 +1,119 @@
+"""The private extension. Batches run in parallel without the GIL, and call `tick` with the count
+of finished items every 50 ms; an exception from it, or from a signal handler, stops the batch."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeAlias, final
+
+__all__ = [
+    "Appender",
+    "Capture",
+    "Check",
+    "Clock",
+    "check_records",
+    "checksum",
+    "has_exited",
+    "list_dirs",
+    "load_records",
+    "open_dir",
+    "read_files",
+    "stream_record",
+    "survey",
+    "unpack_files",
+]
+
+_Tick: TypeAlias = Callable[[int], None]
+_Fault: TypeAlias = tuple[str, int]
+_Place: TypeAlias = tuple[bytes, int, int, int, int, int]
+
+def open_dir(root: int, path: str) -> int:
+    """A new descriptor for a directory below `root`, reached without following any link."""
+
+def checksum(data: bytes) -> bytes: ...
+
+@final
+class Clock:
+    """The "now" of a filesystem, read from a file that was just touched on it."""
+
+    def __new__(cls, touched: int) -> Self: ...
+    @property
+    def filesystem(self) -> str: ...
+
+@final
+class Check:
+    """A stat pass over cached directories: (own stamp, NUL-terminated names, their stamps, _)."""
+
+    def __new__(
+        cls, root: int, paths: Sequence[str], cached: Sequence[tuple[bytes, bytes, bytes, Any]]
+    ) -> Self: ...
+    def wait(self, tick: _Tick) -> list[tuple[int, bool, list[tuple[int, str]]]]:
+        """Each stale directory's number, whether its own stamp is stale, and its stale files."""
+
+def list_dirs(
+    root: int, paths: Sequence[str], clock: Clock | None, tick: _Tick
+) -> list[tuple[tuple[bytes, list[bytes]], _Fault | None]]:
+    """Each directory's stamp, and its files, directories, links and the rest, NUL-terminated."""
+
+def read_files(
+    root: int,
+    jobs: Sequence[tuple[str, Sequence[str]]],
+    clock: Clock | None,
+    appender: Appender | None,
+    tick: _Tick,
+) -> list[tuple[bytes, list[Any], list[str], list[int], list[tuple[int, _Fault]]]]:
+    """For each directory and names: stamps, kinds, hashes, sizes, and faults by file number."""
+
+@final
+class Appender:
+    """Appends records to a pack, each ID once."""
+
+    def __new__(cls, fd: int, pack: int, end: int) -> Self: ...
+    @property
+    def end(self) -> int: ...
+    def skip(self, ids: Sequence[bytes]) -> None:
+        """Treat these IDs as already written."""
+
+    def add(self, records: Sequence[tuple[bytes, int, bytes]], tick: _Tick) -> None: ...
+    def copy(self, packs: int, places: Sequence[_Place], tick: _Tick) -> None:
+        """Append records from other packs without unpacking them."""
+
+    def take(self, most: int) -> list[_Place]:
+        """Hand over the places of appended records, lowest ID first."""
+
+def check_records(
+    packs: int, places: Sequence[_Place], rehash: bool, tick: _Tick
+) -> list[tuple[bytes, _Fault]]:
+    """The records that fail their checksum or, with `rehash`, do not unpack to their ID."""
+
+def load_records(packs: int, places: Sequence[_Place]) -> list[bytes | None]:
+    """The bytes of each record, or None for a damaged one."""
+
+def stream_record(packs: int, place: _Place, write: Callable[[bytes], object]) -> None: ...
+def unpack_files(
+    packs: int,
+    root: int,
+    jobs: Sequence[tuple[str, Sequence[tuple[str, int, _Place]]]],
+    rehash: bool,
+    tick: _Tick,
+) -> tuple[str, str, _Fault] | None:
+    """Create (name, mode or 0 for a link, place) in each directory. Returns the first fault."""
+
+def survey(packs: int, pack: int, tick: _Tick) -> list[_Place]:
+    """Every sound record of a pack, in order."""
+
+@final
+class Capture:
+    """Keeps the first `head` and the last `tail` bytes of each pipe; stops past `cap`."""
+
+    def __new__(cls, fds: Sequence[int], head: int, tail: int, cap: int | None) -> Self: ...
+    @property
+    def closed(self) -> bool: ...
+    @property
+    def over_cap(self) -> bool: ...
+    def pump(self, seconds: float) -> None:
+        """Read until every pipe closes, one passes the cap, or the time is up."""
+
+    def streams(self) -> list[tuple[bytes, bytes, int]]:
+        """Each pipe's head, tail and true length."""
+
+def has_exited(pid: int) -> bool:
+    """Whether a child has ended. It is not reaped, so its ID cannot be reused yet."""

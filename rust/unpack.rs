@@ -1,0 +1,140 @@
+//! Takes records out of packs: to check them, into memory, or into new files.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::{AsFd, BorrowedFd, RawFd};
+
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::PyBytes;
+use rayon::prelude::*;
+use rustix::fs::{Mode, OFlags, fchmod, fstat, openat, symlinkat};
+
+use crate::batch::{self, CHUNK, During, Fault, Progress};
+use crate::record::{Place, Reader};
+use crate::rooted::{self, SEARCH, borrow};
+
+const LONGEST_LINK: u64 = 1 << 16;
+
+#[pyfunction]
+pub fn check_records(
+    py: Python<'_>,
+    packs: RawFd,
+    mut places: Vec<Place>,
+    rehash: bool,
+    tick: Py<PyAny>,
+) -> PyResult<Vec<(crate::record::Id, Fault)>> {
+    batch::run(py, &tick, |progress| {
+        places.sort_unstable_by_key(|place| (place.pack, place.offset));
+        let reader = || Reader::new(packs, progress);
+        let each = places.par_iter().with_max_len(CHUNK).map_init(reader, |reader, place| {
+            let checked = match rehash {
+                true => reader.content(place, true, &mut |_| Ok(())),
+                false => reader.frames(place, &mut |_| Ok(())),
+            };
+            Some((place.id, checked.and(progress.advance(1)).err()?))
+        });
+        each.flatten().collect()
+    })
+}
+
+fn load(reader: &mut Reader, place: &Place) -> Result<Vec<u8>, Fault> {
+    let mut content = Vec::new();
+    reader.content(place, true, &mut |part| {
+        content.extend_from_slice(part);
+        Ok(())
+    })?;
+    Ok(content)
+}
+
+#[pyfunction]
+pub fn load_records(
+    py: Python<'_>,
+    packs: RawFd,
+    places: Vec<Place>,
+) -> PyResult<Vec<Option<Vec<u8>>>> {
+    let progress = &Progress::default();
+    let reader = || Reader::new(packs, progress);
+    let one = |reader: &mut Reader, place| match load(reader, place) {
+        Err(Fault(_, 0)) => Ok(None),
+        loaded => loaded.map(Some),
+    };
+    let loaded: Result<_, Fault> = if places.len() < CHUNK {
+        let mut reader = reader();
+        py.detach(|| places.iter().map(|place| one(&mut reader, place)).collect())
+    } else {
+        let pool = batch::pool()?;
+        py.detach(|| pool.install(|| places.par_iter().map_init(reader, one).collect()))
+    };
+    Ok(loaded?)
+}
+
+#[pyfunction]
+pub fn stream_record(packs: RawFd, place: Place, write: &Bound<'_, PyAny>) -> PyResult<()> {
+    let mut raised = None;
+    let streamed = Reader::new(packs, &Progress::default()).content(&place, true, &mut |part| {
+        let written = write
+            .py()
+            .check_signals()
+            .and_then(|()| write.call1((PyBytes::new(write.py(), part),)));
+        raised = written.err();
+        if raised.is_some() { Err(Fault("write", libc::EINTR)) } else { Ok(()) }
+    });
+    raised.map_or_else(|| Ok(streamed?), Err)
+}
+
+/// A name, the permissions of a file or 0 for a link, and the record that holds its bytes.
+type Target = (PyBackedStr, u16, Place);
+
+#[pyfunction]
+pub fn unpack_files(
+    py: Python<'_>,
+    packs: RawFd,
+    root: RawFd,
+    jobs: Vec<(PyBackedStr, Vec<Target>)>,
+    rehash: bool,
+    tick: Py<PyAny>,
+) -> PyResult<Option<(String, String, Fault)>> {
+    batch::run(py, &tick, |progress| {
+        let each = jobs.par_iter().with_max_len(1).try_for_each(|(path, targets)| {
+            targets.par_chunks(CHUNK).with_max_len(1).try_for_each(|part| {
+                let failed = |name: &str, fault| (path.to_string(), name.to_owned(), fault);
+                let dir = rooted::directory(borrow(root), path.as_bytes(), SEARCH);
+                let dir = dir.during("open").map_err(|fault| failed(&part[0].0, fault))?;
+                let (mut reader, mut unmasked) = (Reader::new(packs, progress), Vec::new());
+                part.iter().try_for_each(|target| {
+                    let made = create(&mut reader, dir.as_fd(), target, rehash, &mut unmasked);
+                    made.and(progress.advance(1)).map_err(|fault| failed(&target.0, fault))
+                })
+            })
+        });
+        each.err()
+    })
+}
+
+/// `unmasked` lists the modes that files in this directory are known to get without a chmod.
+fn create(
+    reader: &mut Reader,
+    dir: BorrowedFd,
+    (name, mode, place): &Target,
+    rehash: bool,
+    unmasked: &mut Vec<Mode>,
+) -> Result<(), Fault> {
+    if *mode == 0 {
+        if place.size > LONGEST_LINK {
+            return Err(Fault("create", libc::ENAMETOOLONG));
+        }
+        return symlinkat(load(reader, place)?, dir, &**name).during("create");
+    }
+    let mode = Mode::from_raw_mode(*mode as _);
+    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    let mut file: File = openat(dir, &**name, flags, mode).during("create")?.into();
+    if !unmasked.contains(&mode) {
+        if Mode::from_raw_mode(fstat(&file).during("stat")?.st_mode) == mode {
+            unmasked.push(mode);
+        } else {
+            fchmod(&file, mode).during("chmod")?;
+        }
+    }
+    reader.content(place, rehash, &mut |part| file.write_all(part).during("write"))
+}
