@@ -78,6 +78,15 @@ class Patterns:
     def start(self) -> Position:
         return frozenset(self._root.closure())
 
+    def covers(self, path: str) -> bool:
+        """Whether a pattern matches this file or a directory above it."""
+        position, (*directories, name) = self.start, path.split("/")
+        for directory in directories:
+            if match(position, [directory], directories=True):
+                return True
+            position = descend(position, directory)
+        return bool(match(position, [name], directories=False))
+
 
 def descend(position: Position, name: str) -> Position:
     """The position inside the subdirectory `name`."""

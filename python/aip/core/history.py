@@ -1,0 +1,60 @@
+"""Orders and relations among states. Every function takes each state's parents as plain data."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+
+def order(parents: Mapping[str, Sequence[str]]) -> list[str]:
+    """The protocol's order: by ascending ID, each state preceded by its unseen ancestors."""
+    emitted: dict[str, None] = {}
+    pending = sorted(parents, reverse=True)
+    while pending:
+        unseen = [parent for parent in parents[pending[-1]] if parent not in emitted]
+        if unseen:
+            pending += sorted(unseen, reverse=True)
+        else:
+            emitted[pending.pop()] = None
+    return list(emitted)
+
+
+def tips(parents: Mapping[str, Sequence[str]]) -> list[str]:
+    """The given states that have no child among them."""
+    inner = {parent for each in parents.values() for parent in each}
+    return [state for state in parents if state not in inner]
+
+
+def common_ancestor(states: Sequence[str], parent: Callable[[str], str | None]) -> str | None:
+    """The nearest state that is a proper ancestor of all. The lines are climbed in step, so the
+    cost grows with the distance to it rather than with the length of history."""
+    visits: dict[str, int] = {}
+    climbers: list[str | None] = list(states)
+    while climbers := [found for state in climbers if state and (found := parent(state))]:
+        for state in filter(None, climbers):
+            visits[state] = visits.get(state, 0) + 1
+            if visits[state] == len(states):
+                return state
+    return None
+
+
+def outline(parents: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, str]]:
+    """Each state with the lines to draw before it, parents above children.
+
+    A state's largest family stays in its column and the others branch off, so that a long
+    history does not drift to the right. `parents` lists parents before children.
+    """
+    children: dict[str | None, list[str]] = {}
+    weight = dict.fromkeys(parents, 1)
+    for state in reversed(list(parents)):
+        parent = next((each for each in parents[state] if each in parents), None)
+        children.setdefault(parent, []).insert(0, state)
+        if parent:
+            weight[parent] += weight[state]
+    pending = [(state, "", "") for state in reversed(children.get(None, []))]
+    while pending:
+        state, lead, indent = pending.pop()
+        yield state, lead
+        family = sorted(children.get(state, []), key=weight.__getitem__)
+        if len(family) == 1 or (family and weight[family[-1]] > 1):
+            pending.append((family.pop(), indent, indent))
+        elif family:
+            pending.append((family.pop(), indent + "└─", indent + "  "))
+        pending += [(child, indent + "├─", indent + "│ ") for child in reversed(family)]

@@ -1,0 +1,120 @@
+"""JUnit reports: asking pytest for one, reading one, and comparing two test by test."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
+from xml.etree import ElementTree
+
+from msgspec import Struct
+
+TestStatus = Literal["passed", "skipped", "failed", "uncollected"]
+Tests = dict[str, TestStatus]
+
+ATTACHMENT = "junit"
+_OPTIONS = ("--junitxml", "--junit-xml")
+_SEVERITY: list[TestStatus] = ["passed", "skipped", "failed", "uncollected"]
+_FAILING = ("failed", "uncollected")
+
+
+class TestChanges(Struct, frozen=True):
+    """`skipped` ran before and does not now. `evaded` failed before, and is removed or skipped."""
+
+    fixed: list[str]
+    broken: list[str]
+    added: list[str]
+    removed: list[str]
+    skipped: list[str]
+    evaded: list[str]
+
+
+def pytest_arguments(argv: Sequence[str]) -> int | None:
+    """Where pytest's own arguments start, if this is `pytest`, `py.test` or `python -m pytest`."""
+    name = argv[0].rpartition("/")[2]
+    if name in ("pytest", "py.test"):
+        return 1
+    if re.fullmatch(r"(python|pypy)[0-9.]*t?", name):
+        at = 1
+        while at < len(argv) and argv[at].startswith("-") and argv[at][:2] not in ("-m", "-c"):
+            at += 2 if argv[at] in ("-X", "-W") else 1
+        for spelling in (("-m", "pytest"), ("-mpytest",)):
+            if tuple(argv[at : at + len(spelling)]) == spelling:
+                return at + len(spelling)
+    return None
+
+
+def own_report(argv: Sequence[str]) -> str | None:
+    """The path that a pytest command names for its report, if it names one."""
+    found = None
+    for word, following in zip(argv, [*argv[1:], ""], strict=True):
+        option, equals, value = word.partition("=")
+        if option in _OPTIONS:
+            found = value if equals else following
+    return found
+
+
+def asking_for_report(argv: Sequence[str], path: str) -> tuple[str, ...]:
+    end = argv.index("--") if "--" in argv else len(argv)
+    return (*argv[:end], f"--junitxml={path}", *argv[end:])
+
+
+def sanitize(content: bytes, redact: Callable[[str], str]) -> bytes | None:
+    """One report from one or more written back to back, or None if they are not well formed.
+    It is redacted after parsing, since XML escapes would hide a secret from a plain search."""
+    documents = [
+        part for part in re.split(rb"(?=<\?xml )", content) if part.strip(b"\xef\xbb\xbf \r\n")
+    ]
+    try:
+        if not documents or b"<!ENTITY" in content:
+            return None
+        root, *others = map(ElementTree.fromstring, documents)
+        root.extend(others)
+        for element in root.iter():
+            element.text = element.text and redact(element.text)
+            element.tail = element.tail and redact(element.tail)
+            element.attrib.update({key: redact(value) for key, value in element.attrib.items()})
+        return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))
+    except (ElementTree.ParseError, RecursionError, LookupError, ValueError):
+        return None
+
+
+def read(report: bytes) -> Tests:
+    """Each test's worst outcome in a sanitized report."""
+    cases: list[Tests] = []
+    for case in ElementTree.fromstring(report).iter("testcase"):
+        owner, name, tags = case.get("classname"), case.get("name", ""), {each.tag for each in case}
+        status: TestStatus = "skipped" if "skipped" in tags else "passed"
+        if tags & {"failure", "error"}:
+            status = "uncollected" if "error" in tags and not owner else "failed"
+        cases.append({f"{owner}::{name}" if owner else name: status})
+    return merge(cases) or {}
+
+
+def merge(reports: Sequence[Tests]) -> Tests | None:
+    """Each test's worst outcome, or None if there is no report."""
+    tests: Tests = {}
+    for report in reports:
+        for key, status in report.items():
+            tests[key] = max(status, tests.get(key, status), key=_SEVERITY.index)
+    return tests if reports else None
+
+
+def compare(before: Mapping[str, TestStatus], after: Mapping[str, TestStatus]) -> TestChanges:
+    now = dict(after)
+    for module in (
+        key for key, status in before.items() if status == "uncollected" and key not in now
+    ):
+        # A module that failed to import appears as one test, and once mended as the tests in it.
+        inside = {s for key, s in after.items() if key.startswith((module + "::", module + "."))}
+        if inside:
+            now[module] = "failed" if inside & {*_FAILING} else min(inside, key=_SEVERITY.index)
+    failed = {key for key, status in before.items() if status in _FAILING}
+    removed = before.keys() - now.keys()
+    skipped = {key for key in before if now.get(key) == "skipped" != before[key]}
+    return TestChanges(
+        fixed=sorted(key for key in failed if now.get(key) == "passed"),
+        broken=sorted(key for key in before.keys() - failed if now.get(key) in _FAILING),
+        added=sorted(after.keys() - before.keys()),
+        removed=sorted(removed),
+        skipped=sorted(skipped),
+        evaded=sorted(failed & (removed | skipped)),
+    )

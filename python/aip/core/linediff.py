@@ -1,0 +1,103 @@
+"""Finds the lines that differ between two texts, in bounded time, and writes them as hunks."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+
+Span = tuple[int, int, int, int]
+"""Old lines [0]:[1] become new lines [2]:[3]."""
+
+_CONTEXT = 3
+_SMALL_GAP = 40_000
+_EFFORT = 8
+
+
+def lines(text: str) -> list[str]:
+    """Only "\\n" ends a line."""
+    *whole, rest = text.split("\n")
+    return [line + "\n" for line in whole] + ([rest] if rest else [])
+
+
+def one_span(old: list[str], new: list[str], span: Span | None = None) -> list[Span]:
+    """Everything between the common start and the common end."""
+    a, b, c, d = span or (0, len(old), 0, len(new))
+    while a < b and c < d and old[a] == new[c]:
+        a, c = a + 1, c + 1
+    while a < b and c < d and old[b - 1] == new[d - 1]:
+        b, d = b - 1, d - 1
+    return [(a, b, c, d)] if a < b or c < d else []
+
+
+def spans(old: list[str], new: list[str]) -> list[Span]:
+    """A patience diff. A gap without unique lines is matched closely only while effort remains."""
+    found: list[Span] = []
+    pending = one_span(old, new)
+    effort = _EFFORT * (len(old) + len(new)) + 25 * _SMALL_GAP
+    while pending:
+        a, b, c, d = span = pending.pop()
+        effort -= b - a + d - c
+        anchors = _unique_anchors(old[a:b], new[c:d]) if a < b and c < d and effort > 0 else []
+        if anchors:
+            ends = [(a + i, c + j) for i, j in anchors]
+            starts = [(a, c), *((i + 1, j + 1) for i, j in ends)]
+            for (i, j), (k, m) in zip(starts, [*ends, (b, d)], strict=True):
+                pending += one_span(old, new, (i, k, j, m)) if i < k or j < m else []
+        elif 0 < (area := (b - a) * (d - c)) <= min(_SMALL_GAP, effort):
+            from difflib import SequenceMatcher
+
+            effort -= area
+            steps = SequenceMatcher(None, old[a:b], new[c:d], autojunk=False).get_opcodes()
+            found += [(a + i, a + k, c + j, c + m) for tag, i, k, j, m in steps if tag != "equal"]
+        else:
+            found.append(span)
+    return sorted(found)
+
+
+def _unique_anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
+    """The longest run, in order on both sides, of lines that each side has once."""
+    in_old, in_new = Counter(old), Counter(new)
+    position = {line: j for j, line in enumerate(new) if in_new[line] == 1 == in_old[line]}
+    pairs = [(i, position[line]) for i, line in enumerate(old) if line in position]
+    tops: list[int] = []
+    piles = []
+    for _, j in pairs:
+        pile = bisect_left(tops, j)
+        tops[pile : pile + 1] = [j]
+        piles.append(pile)
+    run, wanted = [], len(tops) - 1
+    for pair, pile in zip(reversed(pairs), reversed(piles), strict=True):
+        if pile == wanted:
+            run.append(pair)
+            wanted -= 1
+    return run[::-1]
+
+
+def hunks(old: list[str], new: list[str], changed: list[Span]) -> str:
+    groups: list[list[Span]] = []
+    for span in changed:
+        if groups and span[0] - groups[-1][-1][1] <= 2 * _CONTEXT:
+            groups[-1].append(span)
+        else:
+            groups.append([span])
+    return "".join(line for group in groups for line in _hunk(old, new, group))
+
+
+def _hunk(old: list[str], new: list[str], group: list[Span]) -> Iterator[str]:
+    before, after = min(_CONTEXT, group[0][0]), min(_CONTEXT, len(old) - group[-1][1])
+    at, end = group[0][0] - before, group[-1][1] + after
+    yield f"@@ -{_range(at, end)} +{_range(group[0][2] - before, group[-1][3] + after)} @@\n"
+    for a, b, c, d in group:
+        yield from _marked(" ", old[at:a])
+        yield from _marked("-", old[a:b])
+        yield from _marked("+", new[c:d])
+        at = b
+    yield from _marked(" ", old[at:end])
+
+
+def _range(start: int, end: int) -> str:
+    return f"{start + 1 if end > start else start},{end - start}"
+
+
+def _marked(mark: str, part: list[str]) -> Iterator[str]:
+    for line in part:
+        yield mark + line if line[-1] == "\n" else f"{mark}{line}\n\\ No newline at end of file\n"

@@ -1,0 +1,180 @@
+"""The canonical objects. `docs/format.md` describes their bytes.
+
+A field at its default is left out of those bytes, so a new optional field changes no ID. Defaults
+are limited to None, False, "" and (), which msgspec recognizes by identity.
+"""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+Id = Annotated[str, Meta(min_length=64, max_length=64)]
+Count = Annotated[int, Meta(ge=0, le=2**53 - 1)]
+
+Result = Literal["pass", "fail", "unknown"]
+Termination = Literal["exited", "signaled", "timeout", "cancelled", "start-failed", "capture-error"]
+Inspection = Literal["unchanged", "changed", "unknown"]
+Profile = Literal["evaluate", "verify", "probe"]
+Source = Literal["cli", "user_allowlist", "repo_config", "policy", "compile_gate"]
+Kind = Literal["file", "exec", "link", "dir"]
+
+
+class Object(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type", gc=False):
+    # A factory, since a plain default would be left out of the bytes.
+    version: Literal[1, 2] = field(default_factory=lambda: 1)
+
+
+class Entry(Struct, frozen=True, array_like=True, gc=False):
+    """A name in a directory. `size` counts a file's bytes, or all the paths below a directory."""
+
+    name: str
+    kind: Kind
+    id: Id
+    size: Count
+
+
+class Page(Struct, frozen=True, array_like=True, gc=False):
+    """The part of a large directory whose names' hashes continue with `digit`."""
+
+    digit: str
+    id: Id
+    names: Count
+    size: Count
+
+
+class Tree(Object, frozen=True, tag="tree"):
+    """A directory, or a page of one: either entries, or pages."""
+
+    entries: tuple[Entry, ...] = ()
+    pages: tuple[Page, ...] = ()
+
+
+class Intent(Object, frozen=True, tag="intent"):
+    """Why states are made. AIP's own saved and derived states have `reserved` intents."""
+
+    title: str
+    rationale: str = ""
+    constraints: tuple[str, ...] = ()
+    reserved: Literal["saved", "derived"] | None = None
+
+
+class Image(Struct, frozen=True, array_like=True, gc=False):
+    kind: Literal["file", "exec", "link"]
+    artifact: Id
+
+
+class Effect(Struct, frozen=True, array_like=True, gc=False):
+    path: str
+    before: Image | None
+    after: Image | None
+
+
+class Effects(Object, frozen=True, tag="effects"):
+    """One page of an operation's effects."""
+
+    effects: tuple[Effect, ...]
+
+
+class Inputs(Object, frozen=True, tag="inputs"):
+    """One page of an operation's before-image artifacts."""
+
+    artifacts: tuple[Id, ...]
+
+
+class Operation(Object, frozen=True, tag="operation"):
+    base: Id
+    intent: Id
+    effects: tuple[Id, ...] = ()
+    inputs: tuple[Id, ...] = ()
+
+
+class State(Object, frozen=True, tag="state"):
+    tree: Id
+    parents: tuple[Id, ...] = ()
+    operations: tuple[Id, ...] = ()
+    intents: tuple[Id, ...] = ()
+
+
+class Evidence(Object, frozen=True, kw_only=True, tag="evidence"):
+    """What both versions of evidence hold."""
+
+    state: Id
+    operations: tuple[Id, ...]
+    kind: str
+    result: Result
+    directory: str
+    platform: str
+    recorded_at: str
+
+
+class ReportedEvidence(Evidence, frozen=True, kw_only=True, tag="evidence"):
+    """Somebody's claim about a command. AIP ran nothing."""
+
+    provenance: Literal["reported"] = field(default_factory=lambda: "reported")
+    command: str
+    reporter: str
+    notes: str = ""
+
+
+class Stream(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Retained output. `bytes` is how much the command wrote; `cut` is where some is missing."""
+
+    artifact: Id
+    bytes: Count
+    truncated: bool
+    cut: Count | None = None
+
+
+class Attachment(Struct, frozen=True, gc=False):
+    name: str
+    artifact: Id
+
+
+class ExecutedEvidence(Evidence, frozen=True, kw_only=True, tag="evidence"):
+    """What AIP observed when it ran a command in a copy of a state."""
+
+    version: Literal[1, 2] = field(default_factory=lambda: 2)
+    provenance: Literal["executed"] = field(default_factory=lambda: "executed")
+    profile: Profile
+    source: Source
+    argv: tuple[str, ...]
+    executable: str | None
+    termination: Termination
+    exit_code: Count | None
+    signal: Count | None = None
+    cause: str = ""
+    started_at: str
+    duration_ms: Count
+    timeout_ms: Count
+    output_limit: Count
+    stdout: Stream
+    stderr: Stream
+    incomplete_output: bool = False
+    workspace: Inspection
+    changed_paths: tuple[str, ...] = ()
+    redacted: bool
+    redirected: tuple[str, ...] = ()
+    with_paths: tuple[str, ...] = field(default=(), name="with")
+    reused: bool = False
+    attachments: tuple[Attachment, ...] = ()
+
+
+class Decision(Object, frozen=True, kw_only=True, tag="decision"):
+    """Structured rationale: what was chosen, over what, on which evidence, and why."""
+
+    chosen: Id
+    reason: str
+    rivals: tuple[Id, ...] = ()
+    evidence: tuple[Id, ...] = ()
+
+
+def type_name(value: Object | type[Object]) -> str:
+    return str(value.__struct_config__.tag)
+
+
+CLASSES: dict[int, type[Object]] = dict(
+    enumerate((Tree, Intent, Operation, Effects, Inputs, State, Evidence, Decision), 1)
+)
+"""By the code that a type has in packs and in the index. Artifacts have 0."""
+
+TYPE_NAMES = ("artifact", *map(type_name, CLASSES.values()))
