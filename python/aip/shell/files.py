@@ -1,8 +1,13 @@
-"""Small files read within a limit or written whole, and trees removed without following links."""
+"""Small files, read within a limit or written whole."""
 
 import errno
+import fcntl
 import os
 import stat
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import BinaryIO
 
 from aip.core import limits
 from aip.core.errors import AipError, Code, printable
@@ -22,26 +27,29 @@ def read_regular(
         if cause.errno in (errno.ELOOP, errno.ENXIO):
             raise irregular from None
         raise AipError(code, f"cannot read {printable(path)}: {cause.strerror}") from None
-    try:
-        if not stat.S_ISREG(os.fstat(fd).st_mode):
+    with descriptor(fd):
+        if not stat.S_ISREG((found := os.fstat(fd)).st_mode):
             raise irregular
+        if found.st_size > limit:
+            raise limits.exceeded(printable(path), limit, "bytes")
         with open(fd, "rb", closefd=False) as file:
-            content = file.read(limit + 1)
-    finally:
-        os.close(fd)
-    if len(content) > limit:
-        raise limits.exceeded(printable(path), limit, "bytes")
-    return content
+            return file.read(found.st_size)
 
 
 def write_atomically(path: str, data: bytes, mode: int = 0o644) -> None:
+    with replacing(path, mode) as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(path: str, mode: int) -> Iterator[BinaryIO]:
     """Write, sync, rename, sync: after a crash the file holds its old bytes or the new ones."""
     temporary = f"{path}.{os.urandom(4).hex()}.tmp"
     try:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.write(data)
+            yield file
             file.flush()
-            os.fsync(file.fileno())
+            sync(file.fileno())
         os.replace(temporary, path)
     except BaseException:
         if os.path.lexists(temporary):
@@ -50,12 +58,33 @@ def write_atomically(path: str, data: bytes, mode: int = 0o644) -> None:
     sync_directory(os.path.dirname(path) or ".")
 
 
-def sync_directory(path: str) -> None:
-    fd = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-    try:
+def sync(fd: int) -> None:
+    if sys.platform == "darwin":
+        # There, fsync leaves the data in the drive's cache.
+        fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
+    else:
         os.fsync(fd)
-    finally:
-        os.close(fd)
+
+
+def sync_directory(path: str) -> None:
+    with open_directory(path) as fd:
+        sync(fd)
+
+
+def identity(path: str) -> tuple[int, ...] | None:
+    """Changes when the file is written or replaced. None if nothing is there."""
+    try:
+        found = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+def backdate(path: str) -> tuple[int, ...] | None:
+    """The identity of a file, made such that a write within the same clock tick changes it too."""
+    found = os.lstat(path)
+    os.utime(path, ns=(found.st_atime_ns, found.st_mtime_ns - 2 * 10**9), follow_symlinks=False)
+    return identity(path)
 
 
 def describe(cause: OSError) -> str:
@@ -63,3 +92,15 @@ def describe(cause: OSError) -> str:
     if isinstance(cause.filename, str | bytes):
         return f"{printable(os.fsdecode(cause.filename))}: {reason}"
     return reason
+
+
+@contextmanager
+def descriptor(fd: int) -> Iterator[int]:
+    try:
+        yield fd
+    finally:
+        os.close(fd)
+
+
+def open_directory(path: str) -> AbstractContextManager[int]:
+    return descriptor(os.open(path, os.O_RDONLY | os.O_DIRECTORY))

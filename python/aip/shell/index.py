@@ -1,0 +1,136 @@
+"""The SQLite index: where each object lies, the names, and reverse look-ups.
+
+Everything in it is derived from the packs, which can rebuild it.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from aip.core.objects import TYPE_NAMES, Decision, Evidence, Intent, Object, State, type_name
+from aip.shell.engine import Place
+
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+BEGIN;
+CREATE TABLE objects (
+    id BLOB PRIMARY KEY, type INT, pack INT, offset INT, length INT, size INT
+) STRICT, WITHOUT ROWID;
+CREATE TABLE packs (number INTEGER PRIMARY KEY, length INT) STRICT;
+CREATE TABLE names (name TEXT PRIMARY KEY, value TEXT) STRICT, WITHOUT ROWID;
+CREATE TABLE links (
+    type TEXT, target BLOB, source BLOB, position INT, PRIMARY KEY (type, target, source)
+) STRICT, WITHOUT ROWID;
+COMMIT;
+"""
+_BATCH = 900
+_LAST = "\U0010ffff"
+
+CATALOGUED = (State, Intent, Evidence, Decision)
+"""The types that can be listed, and found from the objects that they concern."""
+
+
+def subjects(value: Object) -> list[str]:
+    """The targets under which an object is linked. All are linked under "", for listing."""
+    match value:
+        case State():
+            return ["", *value.intents]
+        case Evidence():
+            return ["", value.state]
+        case Decision():
+            return ["", value.chosen, *value.rivals]
+    return [""]
+
+
+class Index:
+    def __init__(self, path: str, *, create: bool = False) -> None:
+        escaped = path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+        uri = f"file:{escaped}?mode={'rwc' if create else 'rw'}"
+        self._db = sqlite3.connect(uri, uri=True, timeout=60, isolation_level=None)
+        try:
+            self._db.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
+            if create:
+                self._db.executescript(_SCHEMA)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._db.close()
+
+    def places(self, identities: Iterable[str]) -> dict[str, Place]:
+        """The places of those objects that are stored."""
+        keys = sorted(map(bytes.fromhex, identities))
+        found: dict[str, Place] = {}
+        for start in range(0, len(keys), _BATCH):
+            batch = keys[start : start + _BATCH]
+            query = f"SELECT * FROM objects WHERE id IN ({'?,' * (len(batch) - 1)}?)"
+            found.update({row[0].hex(): row for row in self._db.execute(query, batch)})
+        return found
+
+    def every_place(self, most: int = -1) -> list[Place]:
+        return self._db.execute("SELECT * FROM objects LIMIT ?", (most,)).fetchall()
+
+    def starting_with(self, prefix: str, kind: str | None, most: int) -> list[str]:
+        low, high = bytes.fromhex(prefix.ljust(64, "0")), bytes.fromhex(prefix.ljust(64, "f"))
+        query = "SELECT id FROM objects WHERE id BETWEEN ? AND ? AND type = ifnull(?, type) LIMIT ?"
+        code = TYPE_NAMES.index(kind) if kind else None
+        return [row[0].hex() for row in self._db.execute(query, (low, high, code, most))]
+
+    def name(self, name: str) -> str | None:
+        row = self._db.execute("SELECT value FROM names WHERE name = ?", (name,)).fetchone()
+        return str(row[0]) if row else None
+
+    def names(self, prefix: str) -> dict[str, str]:
+        """The names that start with `prefix`, without it."""
+        query = "SELECT name, value FROM names WHERE name BETWEEN ? AND ?"
+        rows = self._db.execute(query, (prefix, prefix + _LAST))
+        return {name[len(prefix) :]: value for name, value in rows}
+
+    def linked(self, kind: str, target: str = "") -> list[str]:
+        """The objects of one type that concern `target`, or all of them, oldest first."""
+        query = "SELECT source FROM links WHERE type = ? AND target = ? ORDER BY position"
+        return [row[0].hex() for row in self._db.execute(query, (kind, bytes.fromhex(target)))]
+
+    def links(self) -> set[tuple[str, str, str]]:
+        rows = self._db.execute("SELECT type, target, source FROM links")
+        return {(kind, target.hex(), source.hex()) for kind, target, source in rows}
+
+    def packs(self) -> dict[int, int]:
+        """Each pack's committed length."""
+        return dict(self._db.execute("SELECT * FROM packs ORDER BY number"))
+
+    def is_sound(self) -> bool:
+        return self._db.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Every query inside sees the same commit."""
+        self._db.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self._db.rollback()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        self._db.execute("BEGIN IMMEDIATE")
+        with self._db:
+            yield
+
+    def add_places(self, places: Sequence[Place]) -> None:
+        self._db.executemany("INSERT OR REPLACE INTO objects VALUES (?, ?, ?, ?, ?, ?)", places)
+
+    def add_links(self, values: Mapping[str, Object], position: int) -> None:
+        rows = [
+            (type_name(value), bytes.fromhex(target), bytes.fromhex(identity), position + number)
+            for number, (identity, value) in enumerate(values.items())
+            for target in subjects(value)
+        ]
+        self._db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?)", rows)
+
+    def set_names(self, names: Iterable[tuple[str, str]]) -> None:
+        self._db.executemany("INSERT OR REPLACE INTO names VALUES (?, ?)", names)
+
+    def set_pack(self, number: int, length: int) -> None:
+        self._db.execute("INSERT OR REPLACE INTO packs VALUES (?, ?)", (number, length))

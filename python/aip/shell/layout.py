@@ -1,0 +1,37 @@
+"""Where things are under `.aip/`. Imports almost nothing, as it runs before the CLI has loaded."""
+
+import os
+
+FORMAT = 1
+
+
+class Layout:
+    def __init__(self, root: str, directory: str | None = None) -> None:
+        self.root = root
+        self.directory = directory = directory or os.path.join(root, ".aip")
+        self.format = f"{directory}/format"
+        self.index = f"{directory}/index.sqlite"
+        self.packs = f"{directory}/packs"
+        self.lock = f"{directory}/lock"
+        self.stamps = f"{directory}/stamps"
+        self.watch = f"{directory}/watch"
+
+    def pack(self, number: int) -> str:
+        return f"{self.packs}/{number:08}.pack"
+
+    def pack_numbers(self) -> list[int]:
+        stems = [name.removesuffix(".pack") for name in os.listdir(self.packs)]
+        return sorted(int(stem) for stem in stems if len(stem) == 8 and stem.isdecimal())
+
+    def exists(self) -> bool:
+        """A store that has lost a file still counts, or commands would act on an outer one."""
+        return any(map(os.path.exists, (self.format, self.index, self.packs)))
+
+
+def discover(start: str) -> Layout | None:
+    """The repository at or above a directory."""
+    directory = os.path.realpath(start)
+    while not (layout := Layout(directory)).exists():
+        if directory == (directory := os.path.dirname(directory)):
+            return None
+    return layout

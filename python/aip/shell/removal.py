@@ -1,0 +1,70 @@
+"""Removes or measures a directory tree of any depth, never following a link or a mount."""
+
+import errno
+import os
+import stat
+
+_DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+def remove_tree(path: str, *, dir_fd: int | None = None) -> None:
+    if stat.S_ISDIR(os.lstat(path, dir_fd=dir_fd).st_mode):
+        _traverse(path, dir_fd, remove=True, measure=False)
+    else:
+        os.unlink(path, dir_fd=dir_fd)
+
+
+def reclaim(path: str, *, dry_run: bool) -> int:
+    """Removes a directory, or pretends to, and gives the space that it took."""
+    return _traverse(path, None, remove=not dry_run, measure=True)
+
+
+def _traverse(path: str, dir_fd: int | None, *, remove: bool, measure: bool) -> int:
+    """Holds one descriptor, and climbs back through `..`, checking where it arrives."""
+    space, fd = 0, _enter(path, dir_fd, remove)
+    try:
+        trail: list[tuple[os.stat_result, list[str]]] = []
+        while True:
+            here, below = os.fstat(fd), []
+            if trail and here.st_dev != trail[0][0].st_dev:
+                raise OSError(errno.EXDEV, "another filesystem is mounted inside", path)
+            space += here.st_blocks * 512
+            with os.scandir(fd) as listing:
+                entries = list(listing)
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    below.append(entry.name)
+                    continue
+                space += entry.stat(follow_symlinks=False).st_blocks * 512 if measure else 0
+                if remove:
+                    os.unlink(entry.name, dir_fd=fd)
+            trail.append((here, below))
+            while not trail[-1][1] and len(trail) > 1:
+                trail.pop()
+                fd = _swap(fd, os.open("..", _DIRECTORY, dir_fd=fd))
+                if not os.path.samestat(os.fstat(fd), trail[-1][0]):
+                    raise OSError(errno.ESTALE, "it was moved while being removed", path)
+                finished = trail[-1][1].pop()
+                if remove:
+                    os.rmdir(finished, dir_fd=fd)
+            if not trail[-1][1]:
+                break
+            fd = _swap(fd, _enter(trail[-1][1][-1], fd, remove))
+    finally:
+        os.close(fd)
+    if remove:
+        os.rmdir(path, dir_fd=dir_fd)
+    return space
+
+
+def _enter(name: str, parent: int | None, unlock: bool) -> int:
+    """Build tools leave directories that even their owner cannot write."""
+    mode = os.lstat(name, dir_fd=parent).st_mode
+    if unlock and stat.S_ISDIR(mode) and mode & 0o700 != 0o700:
+        os.chmod(name, 0o700, dir_fd=parent)
+    return os.open(name, _DIRECTORY, dir_fd=parent)
+
+
+def _swap(old: int, new: int) -> int:
+    os.close(old)
+    return new

@@ -1,0 +1,121 @@
+"""The stamp cache on disk, and the stat pass over it.
+
+The cache may make a scan faster and never changes its answer, so any doubt discards it. This
+module imports almost nothing: the CLI starts the stat pass here before it loads anything else.
+"""
+
+import marshal
+import os
+import time
+
+from aip.shell import engine
+from aip.shell.layout import Layout
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_MAGIC = b"AIP stamps 1\n"
+_HEADER = len(_MAGIC) + 8
+_HEAD_START_SECONDS = 1.0
+
+
+class Cache:
+    """What the last scan saw. The files' hashes are those of the stored tree `anchor`, as amended
+    by `overlay`; `scope` says under which rules the listings were filtered."""
+
+    def __init__(self) -> None:
+        self.directories: dict[str, tuple[bytes, bytes, bytes, tuple[str, ...]]] = {}
+        self.anchor = ""
+        self.overlay: list[tuple[str, tuple[Any, ...] | None]] = []
+        self.scope = ""
+        self.has_links = False
+        self.token = ""
+        self.unsettled: set[str] = set()
+        self.unwatched: set[str] = set()
+        self.header = b""
+
+
+def load(path: str, known: Cache) -> Cache:
+    """The cache in a file, or an empty one. `known` saves decoding the same bytes again."""
+    cache = Cache()
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+            header = file.read(_HEADER)
+            if header and header == known.header:
+                return known
+            body = file.readall()
+        if header == _MAGIC + engine.checksum(body or b""):
+            vars(cache).update(marshal.loads(body), header=header)
+    except (OSError, EOFError, ValueError, TypeError):
+        return Cache()
+    return cache
+
+
+def save(path: str, cache: Cache) -> None:
+    """The caller holds the lock that guards the temporary name."""
+    body = marshal.dumps(vars(cache))
+    cache.header = _MAGIC + engine.checksum(body)
+    try:
+        with open(path + ".new", "wb") as file:
+            file.write(cache.header)
+            file.write(body)
+        # Renaming over a file makes ext4 flush it first, which a disposable file does not need.
+        if os.path.lexists(path):
+            os.unlink(path)
+        os.rename(path + ".new", path)
+    except OSError:
+        if os.path.isfile(path + ".new"):
+            os.unlink(path + ".new")
+        raise
+
+
+class Sweep:
+    """A stat pass under way: over every cached directory, or those that a watcher points to."""
+
+    def __init__(self, root: str, cache: Cache, watch: str | None) -> None:
+        self.root, self.cache, self.started = root, cache, time.monotonic()
+        self.token = ""
+        self.unwatched: set[str] = set()
+        self.paths = list(cache.directories)
+        self.complete = True
+        fd = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            if watch and os.path.exists(watch + "/socket"):
+                self._narrow(watch, fd)
+            cached = list(map(cache.directories.__getitem__, self.paths))
+            self.check = engine.Check(fd, self.paths, cached)
+        finally:
+            os.close(fd)
+
+    def _narrow(self, watch: str, root: int) -> None:
+        from aip.shell.watch_client import changes
+
+        cache = self.cache
+        answer = changes(watch, root, cache.token, sorted(cache.unwatched))
+        if answer and answer[1] is None:
+            # The token is from another epoch. Watch everything first, then check everything.
+            answer = changes(watch, root, answer[0], sorted(self.paths))
+        elif answer:
+            self.complete = False
+        if not answer or answer[1] is None:
+            return
+        self.token, touched, replaced = answer[0], answer[1], tuple(f"{p}/" for p in answer[2])
+        if replaced:
+            self.unwatched = {path for path in self.paths if f"{path}/".startswith(replaced)}
+        if not self.complete:
+            suspects = {*touched, *self.unwatched, *cache.unwatched, *cache.unsettled}
+            self.paths = [path for path in suspects if path in cache.directories]
+
+
+_head_start: list[Sweep] = []
+
+
+def start_early(layout: Layout) -> None:
+    _head_start.append(Sweep(layout.root, load(layout.stamps, Cache()), layout.watch))
+
+
+def claim_head_start(root: str) -> Sweep | None:
+    """The pass that the CLI started, unless it is too old to stand for the present."""
+    sweep = _head_start.pop() if _head_start and _head_start[0].root == root else None
+    return sweep if sweep and time.monotonic() - sweep.started < _HEAD_START_SECONDS else None

@@ -1,0 +1,211 @@
+"""Reads the store. One `Store` serves one thread for the length of one call."""
+
+import errno
+import os
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import TypeVar
+
+from aip.core import encoding, limits, names, validity
+from aip.core.errors import AipError, Code, itemize, printable
+from aip.core.objects import TYPE_NAMES, Object, State, Tree
+from aip.core.trees import Forest
+from aip.shell import engine, files
+from aip.shell.engine import Place
+from aip.shell.index import Index
+from aip.shell.layout import FORMAT, Layout
+from aip.shell.progress import phase
+
+T = TypeVar("T", bound=Object)
+
+_REPAIR = "run `aip repair` to rebuild the index from the packs"
+HEAL = (
+    "`aip object verify --all` lists what is affected, and `aip snapshot --rehash` heals whatever "
+    "the workspace still has"
+)
+_SQLITE_FULL = 13
+_SQLITE_DAMAGED = (1, 8, 11, 18, 19, 20, 26)
+_BATCH_BYTES = 16 << 20
+
+
+def damaged(identity: str) -> AipError:
+    message = f"object {names.short(identity)} is damaged or missing"
+    return AipError("damaged", message, HEAL, {"id": identity})
+
+
+@contextmanager
+def translated_errors() -> Iterator[None]:
+    """No caller of the API sees an `OSError` or a database error."""
+    try:
+        yield
+    except sqlite3.Error as cause:
+        code = getattr(cause, "sqlite_errorcode", 1) & 0xFF
+        if code in _SQLITE_DAMAGED:
+            raise AipError("damaged", f"cannot use the store's index: {cause}", _REPAIR) from cause
+        kind: Code = "no-space" if code == _SQLITE_FULL else "storage"
+        raise AipError(kind, f"cannot use the store's index: {cause}") from cause
+    except BrokenPipeError:
+        raise
+    except OSError as cause:
+        if cause.errno in (errno.ENOSPC, errno.EDQUOT):
+            hint = "free some space (`aip clean` removes old copies) and try again"
+            raise AipError("no-space", files.describe(cause), hint) from cause
+        if cause.errno == errno.EBADMSG:
+            raise AipError("damaged", "a stored record is damaged", HEAL) from cause
+        raise AipError("io", files.describe(cause)) from cause
+
+
+def read_format(layout: Layout) -> int | None:
+    """The store's format, or None if that is unreadable. A newer format is refused untouched."""
+    content = (files.read_regular(layout.format, 1 << 20, "storage") or b"").strip()
+    found = int(content) if content.isdigit() and len(content) < 10 else None
+    if found and found > FORMAT:
+        message = f"this store has format {found}, and this AIP reads format {FORMAT}"
+        raise AipError("unsupported-format", message, "upgrade AIP")
+    return found
+
+
+@contextmanager
+def open_store(layout: Layout) -> Iterator["Store"]:
+    with translated_errors():
+        if read_format(layout) != FORMAT:
+            raise AipError("damaged", "the store's format file is damaged or missing", _REPAIR)
+        if not os.path.exists(layout.index) or not os.path.exists(layout.packs):
+            raise AipError("damaged", "the store's index or packs are missing", _REPAIR)
+        with closing(Store(layout, Index(layout.index))) as store:
+            yield store
+
+
+class Store:
+    def __init__(self, layout: Layout, index: Index) -> None:
+        self.layout = layout
+        self.index = index
+        self.packs = os.open(layout.packs, os.O_RDONLY | os.O_DIRECTORY)
+        self.forest = Forest(lambda identities: self.load_many(identities, Tree))
+
+    def close(self) -> None:
+        self.forest.forget()
+        os.close(self.packs)
+        self.index.close()
+
+    def places(self, identities: Sequence[str]) -> list[Place]:
+        found = self.index.places(identities)
+        try:
+            return [found[identity] for identity in identities]
+        except KeyError as missing:
+            raise damaged(missing.args[0]) from None
+
+    def type_of(self, identity: str) -> str:
+        return TYPE_NAMES[self.places([identity])[0][1]]
+
+    def read_places(self, places: Sequence[Place]) -> Iterator[bytes | None]:
+        """Each record's verified bytes, or None if it is damaged. Holds one batch at a time."""
+        start = size = 0
+        for end, place in enumerate(places, 1):
+            if place[1] and place[5] > limits.OBJECT_BYTES:
+                raise validity.invalid(place[0].hex(), "it is over the size limit for objects")
+            size += place[5]
+            if size >= _BATCH_BYTES or end == len(places):
+                batch, start, size = places[start:end], end, 0
+                for each, data in zip(batch, engine.load_records(self.packs, batch), strict=True):
+                    forged = (
+                        data is not None and each[1] and encoding.object_id(data) != each[0].hex()
+                    )
+                    yield None if forged else data
+
+    def read_many(self, identities: Sequence[str], *, structured: bool = False) -> Iterator[bytes]:
+        places = self.places(identities)
+        for place in places if structured else ():
+            if not place[1]:
+                raise validity.invalid(place[0].hex(), "an artifact stands in for an object")
+        for identity, data in zip(identities, self.read_places(places), strict=True):
+            if data is None:
+                raise damaged(identity)
+            yield data
+
+    def read(self, identity: str) -> bytes:
+        return next(self.read_many([identity]))
+
+    def read_file(self, tree: str, path: str, limit: int) -> bytes:
+        """The bytes of a regular file of a tree; none if there is no such file."""
+        entry = self.forest.find(tree, path)
+        if entry is None or entry.kind not in ("file", "exec"):
+            return b""
+        if self.places([entry.id])[0][5] > limit:
+            raise limits.exceeded(printable(path), limit, "bytes")
+        return self.read(entry.id)
+
+    def load_many(self, identities: Sequence[str], expected: type[T]) -> list[T]:
+        contents = zip(identities, self.read_many(identities, structured=True), strict=True)
+        return [validity.parse(identity, data, expected) for identity, data in contents]
+
+    def load(self, identity: str, expected: type[T]) -> T:
+        return self.load_many([identity], expected)[0]
+
+    def find_damaged(self, places: Sequence[Place], *, rehash: bool) -> list[str]:
+        with phase("rehashing objects" if rehash else "checking objects", len(places)) as tick:
+            faults = engine.check_records(self.packs, places, rehash, tick)
+        for _, (_, number) in faults:
+            if number not in (0, errno.EIO):
+                raise OSError(number, os.strerror(number), self.layout.packs)
+        return [identity.hex() for identity, _ in faults]
+
+    def stream(self, identity: str, write: Callable[[bytes], object]) -> None:
+        """Writes an object's bytes, but none of them unless all are right."""
+        [place] = self.places([identity])
+        if place[5] <= _BATCH_BYTES or place[1]:
+            write(self.read(identity))
+        elif self.find_damaged([place], rehash=True):
+            raise damaged(identity)
+        else:
+            engine.stream_record(self.packs, place, write)
+
+    def head(self) -> str:
+        return self._named_state(self.index.name(names.HEAD))
+
+    def _named_state(self, value: str | None) -> str:
+        if not value or len(value) != 64 or not names.is_prefix(value):
+            raise AipError("damaged", "HEAD or a label is damaged or missing", _REPAIR)
+        return value
+
+    def tree_of(self, state: str) -> str:
+        return self.load(state, State).tree
+
+    def parent_of(self, state: str) -> str | None:
+        return next(iter(self.load(state, State).parents), None)
+
+    def resolve(self, reference: str, kind: str | None = "state") -> str:
+        """The ID that a prefix names among objects of a type; for states also HEAD, labels, ~N."""
+        stateful = kind in ("state", None)
+        name, steps = names.split_ancestry(reference) if stateful else (reference, 0)
+        identity = self._resolve_name(name, "state" if steps else kind, stateful)
+        for climbed in range(steps):
+            parent = self.parent_of(identity)
+            if parent is None:
+                message = f"{printable(reference)} does not exist: history ends at ~{climbed}"
+                raise AipError("not-found", message)
+            identity = parent
+        return identity
+
+    def _resolve_name(self, name: str, kind: str | None, stateful: bool) -> str:
+        if stateful and name == names.HEAD:
+            return self.head()
+        shown, is_prefix = printable(name[:80]), names.is_prefix(name.lower())
+        found = set(self.index.starting_with(name.lower(), kind, 10) if is_prefix else ())
+        if stateful and name.isprintable() and (label := self.index.name(names.LABEL + name)):
+            found.add(self._named_state(label))
+        if len(found) == 1:
+            return found.pop()
+        if found:
+            message = itemize(f"'{shown}' could mean any of", sorted(found))
+            raise AipError("ambiguous-id", message, "give more digits", {"ids": sorted(found)})
+        if is_prefix and (other := self.index.starting_with(name.lower(), None, 1)):
+            message = f"'{shown}' is of type {self.type_of(other[0])}, not {kind}"
+            raise AipError("wrong-type", message)
+        listing = {"state": "history", "intent": "intent list", "evidence": "evidence list"}
+        hint = f"`aip {listing[kind]}` lists them" if kind in listing else None
+        message = f"no {kind or 'object'} is named '{shown}'"
+        if not is_prefix:
+            message += " (an ID needs at least 4 hex digits)"
+        raise AipError("not-found", message, hint)

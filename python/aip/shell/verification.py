@@ -1,0 +1,180 @@
+"""`verify`: did this state break the repository's own checks?"""
+
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+from aip.core import config, durations, junit, limits, names, paths, trust, verdicts
+from aip.core.config import VerifyConfig
+from aip.core.errors import AipError, Code, printable
+from aip.core.objects import Source
+from aip.core.redaction import Redactor
+from aip.core.runs import Command, CopyOptions
+from aip.core.verdicts import STATUS_OF, CommandResult, Phase, Reason, Verification, VerifyOptions
+from aip.shell import approvals, compile_gate, process
+from aip.shell.progress import Cancel
+from aip.shell.reports import run_with_report
+from aip.shell.runner import Run, Runner, open_runner, publish
+from aip.shell.store import Store
+from aip.shell.workspace import Workspace, read_settings
+
+
+def verify(
+    store: Store,
+    workspace: Workspace,
+    state: str,
+    asked: VerifyOptions,
+    options: CopyOptions,
+    cancel: Cancel | None,
+) -> Verification:
+    if asked.baseline is not None and asked.no_baseline:
+        raise AipError("usage", "a baseline cannot be both named and skipped")
+    timeout = durations.seconds(asked.timeout)
+    baseline = store.parent_of(state) if asked.baseline is None else store.resolve(asked.baseline)
+    if baseline and not store.parent_of(baseline):
+        baseline = None
+    settings, edited = _settings(store, state, baseline)
+    texts = list(asked.run or settings.commands)
+    origin = "--run" if asked.run else f"{paths.CONFIG_FILE}: verify.commands"
+    code: Code = "invalid-argument" if asked.run else "invalid-config"
+    argvs = {text: trust.split(text, origin, code) for text in texts}
+    allowlist = approvals.read_allowlist()
+    sources: dict[str, Source | None] = dict.fromkeys(texts, "cli")
+    if not asked.run:
+        mode = trust.Mode("CI" in os.environ, asked.trust_repo_config)
+        sources = approvals.authorize(workspace.root, argvs, allowlist, mode, asked.prompt)
+    if refused := tuple(text for text, source in sources.items() if source is None):
+        after = Phase("not_run", "policy_refused", state)
+        return Verification("not_run", "policy_refused", state, None, after, None, refused, edited)
+    commands = [
+        (text, Command(argvs[text], timeout, profile="verify", source=source))
+        for text in texts
+        if (source := sources[text])
+    ]
+    phases = _Phases(store, workspace, options, cancel, commands, settings.junit)
+    for text in asked.run:
+        _require_program(store, state, argvs[text][0], options, workspace)
+    before, tests_before = None, None
+    if baseline and commands and not asked.no_baseline:
+        before, tests_before = phases.run(baseline)
+        if reason := verdicts.gate(before):
+            return Verification(STATUS_OF[reason], reason, state, before, checks_edited=edited)
+    after, tests = phases.run(state, gated=True, against=baseline)
+    changes = (
+        junit.compare(tests_before, tests or {})
+        if tests_before is not None and after.commands
+        else None
+    )
+    return Verification(after.status, after.reason, state, before, after, changes, (), edited)
+
+
+def _settings(store: Store, state: str, baseline: str | None) -> tuple[VerifyConfig, bool]:
+    """The baseline's `[verify]` if it has commands, and whether the candidate's differs."""
+
+    def of(identity: str) -> VerifyConfig:
+        content = store.read_file(store.tree_of(identity), paths.CONFIG_FILE, limits.CONFIG_BYTES)
+        name = f"{paths.CONFIG_FILE} of {names.short(identity)}"
+        return config.parse(content, config.Config, name).verify
+
+    if baseline and (earlier := of(baseline)).commands:
+        with suppress(AipError):
+            return earlier, of(state) != earlier
+        return earlier, True
+    return of(state), False
+
+
+def _require_program(
+    store: Store, state: str, program: str, options: CopyOptions, workspace: Workspace
+) -> None:
+    """Looks where the runner will, with the state standing in for the copy that is not yet made."""
+    search = os.environ.get("PATH", os.defpath).split(":")
+    brought = (*options.with_paths, *read_settings(workspace.root).config.run.with_paths)
+    for place in (
+        [program] if "/" in program else [os.path.join(entry, program) for entry in search]
+    ):
+        if os.path.isabs(place) and process.is_runnable(place):
+            return
+        path = os.path.relpath(os.path.join(workspace.root, place), workspace.root)
+        if any(paths.within(path, each) for each in brought):
+            if process.is_runnable(f"{workspace.root}/{path}"):
+                return
+        elif any(
+            (entry := store.forest.find(store.tree_of(state), each)) and entry.kind in kinds
+            for each, kinds in [
+                (path, ("exec", "link")),
+                *((p, ("link",)) for p in paths.ancestors(path)),
+            ]
+        ):
+            return
+    message = f"--run: {printable(program)} was not found, or is not executable"
+    raise AipError("program-not-found", message, "a relative path counts from the state's root")
+
+
+class _Phases(NamedTuple):
+    store: Store
+    workspace: Workspace
+    options: CopyOptions
+    cancel: Cancel | None
+    commands: list[tuple[str, Command]]
+    wants_reports: bool
+
+    def run(
+        self, state: str, *, gated: bool = False, against: str | None = None
+    ) -> tuple[Phase, junit.Tests | None]:
+        try:
+            with open_runner(
+                self.store, self.workspace, state, self.options, self.cancel
+            ) as runner:
+                return self._run_in(runner, gated, against)
+        except AipError as error:
+            if error.code != "interrupted":
+                raise
+            return Phase("inconclusive", "cancelled", state), None
+
+    def _run_in(
+        self, runner: Runner, gated: bool, against: str | None
+    ) -> tuple[Phase, junit.Tests | None]:
+        gate, uncompilable = compile_gate.check(runner, against) if gated else (None, {})
+        reason: Reason | None = "no_verify_commands"
+        results: list[CommandResult] = []
+        reports: list[junit.Tests] = []
+        if gate and uncompilable:
+            publish(self.store, [gate], {})
+            reason = "changed_file_does_not_compile"
+        elif gate and gate.evidence.termination == "cancelled":
+            reason = "cancelled"
+        else:
+            for text, command in self.commands:
+                run, found = (
+                    run_with_report(runner, command)
+                    if self.wants_reports
+                    else (runner.run(command, os.environ), None)
+                )
+                reports += [] if found is None else [found]
+                results.append(self._save(text, run))
+                reason = verdicts.worst(results)
+                if run.evidence.termination == "cancelled":
+                    break
+        status = STATUS_OF[reason]
+        if status in verdicts.RESULT_OF:
+            publish(self.store, [], {runner.state: verdicts.RESULT_OF[status]})
+        if status in ("pass", "not_run") and not runner.home.pooled:
+            runner.discard()
+        phase = Phase(status, reason, runner.state, tuple(results), uncompilable, runner.directory)
+        return phase, junit.merge(reports)
+
+    def _save(self, text: str, run: Run) -> CommandResult:
+        evidence = run.evidence
+        reason = verdicts.reason_of(evidence.termination, evidence.exit_code, run.wrong_code)
+        return CommandResult(
+            status=STATUS_OF[reason],
+            reason=reason,
+            command=Redactor(os.environ, enabled=evidence.redacted).text(text),
+            argv=evidence.argv,
+            source=evidence.source,
+            exit_code=evidence.exit_code,
+            duration_ms=evidence.duration_ms,
+            evidence=publish(self.store, [run], {})[0],
+            cause=evidence.cause or None,
+            junit=next((each.artifact for each in evidence.attachments), None),
+        )
