@@ -1,0 +1,3 @@
+from aip.cli import main
+
+main()

@@ -1,0 +1,31 @@
+"""The command line: parsing, rendering and exit codes, over `aip.Repository`."""
+
+import gc
+import sys
+
+
+def main() -> None:
+    # A command makes no cycles worth finding, and collecting during imports costs milliseconds.
+    gc.set_threshold(200_000, 20, 100)
+    _start_scanning(sys.argv[1:])
+    from aip.cli.app import run
+
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
+
+
+def _start_scanning(arguments: list[str]) -> None:
+    """Lets the stat pass run on native threads while Python imports everything else."""
+    start = "."
+    if len(arguments) > 2 and arguments[0] == "-C":
+        _, start, *arguments = arguments
+    if arguments[:1] in (["status"], ["snapshot"]) and not {"--rehash", "--help"} & {*arguments}:
+        from aip.shell import layout, stamps
+
+        try:
+            if found := layout.discover(start):
+                stamps.start_early(found)
+        except OSError:
+            # The command itself will meet the same error, and report it.
+            return

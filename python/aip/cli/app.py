@@ -1,0 +1,141 @@
+"""The top-level command. It loads a subcommand's code only when that runs."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from types import FrameType
+
+import click
+
+from aip import __version__
+
+_SECTIONS = {
+    "Record": {
+        "recording": ["init", "snapshot", "status"],
+        "intents": ["intent"],
+        "rules": ["ignore"],
+    },
+    "Try and test": {
+        "evaluating": ["try", "evaluate"],
+        "comparing": ["compare"],
+        "verifying": ["verify"],
+        "probing": ["probe"],
+    },
+    "Bring back": {
+        "restoring": ["restore", "apply", "undo", "materialize"],
+        "decisions": ["choose"],
+    },
+    "Inspect": {
+        "history": ["history", "state"],
+        "diffing": ["diff"],
+        "evidence": ["evidence"],
+        "decisions": ["decision"],
+        "objects": ["object"],
+    },
+    "Share": {"sharing": ["push", "pull", "mcp"]},
+    "Maintain": {"upkeep": ["clean", "watch", "repair", "completion"]},
+}
+_MODULES = {
+    name: module
+    for section in _SECTIONS.values()
+    for module, names in section.items()
+    for name in names
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = import_module(f"aip.cli.{_MODULES[cmd_name]}")
+        found: click.Command = getattr(module, f"{cmd_name}_command")
+        return found
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            close = get_close_matches(args[0], _MODULES, 1)
+            ctx.fail(
+                f"No such command {args[0]!r}." + (f" Did you mean {close[0]!r}?" if close else "")
+            )
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in _SECTIONS.items():
+            commands = [self.get_command(ctx, name) for names in section.values() for name in names]
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{c.name:11}", c.get_short_help_str(66)) for c in commands if c]
+                )
+
+
+def _change_directory(ctx: click.Context, parameter: click.Parameter, path: str | None) -> None:
+    if path:
+        os.chdir(path)
+
+
+def _start_logging(ctx: click.Context, parameter: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from aip.shell.progress import start_logging
+
+        start_logging()
+
+
+verbose_option = click.option(
+    "-v", "--verbose", is_flag=True, expose_value=False, callback=_start_logging,
+    help="Log each phase, with its time, to stderr.",
+)  # fmt: skip
+
+
+@click.group("aip", cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "-C", metavar="DIR", type=click.Path(exists=True, file_okay=False), expose_value=False,
+    callback=_change_directory, help="Start in DIR instead of the current directory.",
+)  # fmt: skip
+@verbose_option
+@click.version_option(__version__, message="aip %(version)s")
+def aip() -> None:
+    """Record rival fixes as immutable states, and find out which one really passes.
+
+    A STATE is HEAD, a label, or 4 or more digits of an ID, with an optional ~N for an ancestor.
+    """
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    raise KeyboardInterrupt
+
+
+def run(arguments: list[str]) -> int:
+    """Runs one command line, and returns its exit code. It never prints a traceback."""
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
+    try:
+        try:
+            if "_AIP_COMPLETE" in os.environ:
+                aip.main(arguments, "aip")
+            with aip.make_context("aip", list(arguments)) as context:
+                status = int(aip.invoke(context) or 0)
+        except click.exceptions.Exit as finished:
+            status = finished.exit_code
+        except BrokenPipeError:
+            raise
+        except (Exception, KeyboardInterrupt) as failure:
+            from aip.cli.failures import report
+
+            status = report(failure, arguments)
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError:
+        # Nobody is reading. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 1
+    return status

@@ -1,0 +1,79 @@
+"""`evidence`."""
+
+from collections.abc import Iterator
+
+import click
+
+from aip.cli.commands import EVIDENCE, STATE, Reply, command, paint, repository
+from aip.cli.terminal import table
+from aip.core.errors import printable
+from aip.core.objects import Result
+from aip.core.results import EvidenceInfo, Log
+
+_COMMAND_WIDTH = 70
+
+
+@click.group("evidence")
+def evidence_command() -> None:
+    """Report, list and read evidence."""
+
+
+@command("add", 'aip evidence add --command "make test" --result pass', group=evidence_command)
+@click.option(
+    "--state", type=STATE, default="HEAD", show_default=True, help="The state that was tested."
+)
+@click.option("--command", "text", required=True, help="What was run. AIP does not run it.")
+@click.option(
+    "--result", type=click.Choice(["pass", "fail", "unknown"]), required=True, help="How it ended."
+)
+@click.option("--type", "kind", default="test", show_default=True, help="The kind of check.")
+@click.option("--reporter", default="unspecified", show_default=True, help="Who says so.")
+@click.option("--notes", default="", help="Anything else, such as where it ran.")
+def add(state: str, text: str, result: Result, kind: str, reporter: str, notes: str) -> Reply:
+    """Record a reported result. It never counts as a verdict."""
+    added = repository().add_evidence(
+        text, result, state=state, kind=kind, reporter=reporter, notes=notes
+    )
+    line = f"Recorded {paint.id(added.id)}: a reported {result} for {paint.id(added.state)}"
+    return Reply(added, [line])
+
+
+@command("list", "aip evidence list fix-a", group=evidence_command)
+@click.argument("state", type=STATE, required=False)
+def list_(state: str | None) -> Reply:
+    """List the evidence about one state, or about all."""
+    found = repository().evidence(state)
+    rows = [evidence_row(each, with_state=state is None) for each in found]
+    return Reply({"evidence": found}, table(rows) if rows else ["No evidence yet"])
+
+
+def evidence_row(evidence: EvidenceInfo, *, with_state: bool) -> tuple[str, ...]:
+    how = f"executed by {evidence.profile}" if evidence.profile else "reported, not run by AIP"
+    trusted = evidence.profile and not evidence.origin
+    text = printable(evidence.command)
+    return (
+        paint.id(evidence.id),
+        f"for {paint.id(evidence.state)}" if with_state else "",
+        paint.result(evidence.result) if trusted else evidence.result,
+        how + (f", from {printable(evidence.origin)}" if evidence.origin else ""),
+        paint.dim(printable(evidence.recorded_at[:19]) + "Z"),
+        text if len(text) <= _COMMAND_WIDTH else text[: _COMMAND_WIDTH - 3] + "...",
+    )
+
+
+@command("log", "aip evidence log 91c2 --tail 40", group=evidence_command)
+@click.argument("evidence", type=EVIDENCE)
+@click.option("--stderr", is_flag=True, help="Standard error instead of standard output.")
+@click.option("--tail", type=click.IntRange(0), metavar="N", help="Only the last N lines.")
+def log(evidence: str, stderr: bool, tail: int | None) -> Reply:
+    """Print the output that a run left."""
+    found = repository().log(evidence, stderr=stderr, tail=tail)
+    return Reply(found, log_lines(found))
+
+
+def log_lines(found: Log) -> Iterator[str]:
+    text = found.text
+    if found.cut is not None:
+        marker = f"\n[output truncated: {found.bytes:,} bytes in all]\n"
+        text = text[: found.cut] + marker + text[found.cut :]
+    return map(paint.content, text.removesuffix("\n").split("\n") if text else ())

@@ -1,0 +1,28 @@
+"""The calls that exchange objects with a directory or a bucket."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from aip.repository.base import Base
+
+if TYPE_CHECKING:
+    from aip.core.results import Transfer
+
+
+class Sharing(Base):
+    def push(self, url: str, *, states: Sequence[str] = (), allow: Sequence[str] = ()) -> Transfer:
+        """Sends what the remote lacks: of everything but saved work, or of `states`. Files that
+        look like credentials are refused, unless each one's recorded path is in `allow`."""
+        from aip.shell.push import push
+
+        with self._store() as store:
+            return push(store, url, [store.resolve(state) for state in states], allow)
+
+    def pull(self, url: str) -> Transfer:
+        """Fetches and verifies what this store lacks. HEAD and the workspace stay as they are."""
+        from aip.shell.pull import pull
+
+        with self._store() as store:
+            return pull(store, url)
