@@ -4,7 +4,8 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd};
 
 use pyo3::prelude::*;
-use rustix::fs::{Mode, OFlags, openat};
+use rustix::fs::{Mode, OFlags, mkdirat, openat};
+use rustix::io::Errno;
 
 /// Enough access to name the entries of a directory, which is cheaper than opening it to read.
 #[cfg(target_os = "linux")]
@@ -32,12 +33,29 @@ pub fn directory(root: BorrowedFd, path: &[u8], access: OFlags) -> rustix::io::R
     let mut reached: Option<OwnedFd> = None;
     for name in path.split(|&byte| byte == b'/') {
         if name == b".." {
-            return Err(rustix::io::Errno::XDEV);
+            return Err(Errno::XDEV);
         }
         let parent = reached.as_ref().map_or(root, AsFd::as_fd);
         reached = Some(openat(parent, name, flags, Mode::empty())?);
     }
-    reached.ok_or(rustix::io::Errno::NOENT)
+    reached.ok_or(Errno::NOENT)
+}
+
+/// Opens a directory, first making it and any that are missing above it.
+pub fn make_directory(root: BorrowedFd, path: &[u8]) -> rustix::io::Result<OwnedFd> {
+    let missing = |end: &usize| directory(root, &path[..*end], SEARCH).err() == Some(Errno::NOENT);
+    let ends = (0..path.len()).filter(|&at| path[at] == b'/').chain([path.len()]);
+    let ends: Vec<usize> = ends.rev().take_while(missing).collect();
+    for &end in ends.iter().rev() {
+        let start = path[..end].iter().rposition(|&byte| byte == b'/').map_or(0, |at| at + 1);
+        let parent = directory(root, &path[..start.saturating_sub(1)], SEARCH)?;
+        match mkdirat(parent, &path[start..end], Mode::from_raw_mode(0o755)) {
+            // Another worker made it. Reading the tree back finds names that collide.
+            Err(Errno::EXIST) => {}
+            made => made?,
+        }
+    }
+    directory(root, path, SEARCH)
 }
 
 #[pyfunction]

@@ -12,7 +12,7 @@ use rustix::fs::{Mode, OFlags, fchmod, fstat, openat, symlinkat};
 
 use crate::batch::{self, CHUNK, During, Fault, Progress};
 use crate::record::{Place, Reader};
-use crate::rooted::{self, SEARCH, borrow};
+use crate::rooted::{self, borrow};
 
 const LONGEST_LINK: u64 = 1 << 16;
 
@@ -53,20 +53,14 @@ pub fn load_records(
     packs: RawFd,
     places: Vec<Place>,
 ) -> PyResult<Vec<Option<Vec<u8>>>> {
-    let progress = &Progress::default();
-    let reader = || Reader::new(packs, progress);
-    let one = |reader: &mut Reader, place| match load(reader, place) {
+    // On the caller's own thread, so that it never queues behind a long batch.
+    let progress = Progress::default();
+    let mut reader = Reader::new(packs, &progress);
+    let each = places.iter().map(|place| match load(&mut reader, place) {
         Err(Fault(_, 0)) => Ok(None),
         loaded => loaded.map(Some),
-    };
-    let loaded: Result<_, Fault> = if places.len() < CHUNK {
-        let mut reader = reader();
-        py.detach(|| places.iter().map(|place| one(&mut reader, place)).collect())
-    } else {
-        let pool = batch::pool()?;
-        py.detach(|| pool.install(|| places.par_iter().map_init(reader, one).collect()))
-    };
-    Ok(loaded?)
+    });
+    Ok(py.detach(|| each.collect::<Result<_, Fault>>())?)
 }
 
 #[pyfunction]
@@ -99,7 +93,7 @@ pub fn unpack_files(
         let each = jobs.par_iter().with_max_len(1).try_for_each(|(path, targets)| {
             targets.par_chunks(CHUNK).with_max_len(1).try_for_each(|part| {
                 let failed = |name: &str, fault| (path.to_string(), name.to_owned(), fault);
-                let dir = rooted::directory(borrow(root), path.as_bytes(), SEARCH);
+                let dir = rooted::make_directory(borrow(root), path.as_bytes());
                 let dir = dir.during("open").map_err(|fault| failed(&part[0].0, fault))?;
                 let (mut reader, mut unmasked) = (Reader::new(packs, progress), Vec::new());
                 part.iter().try_for_each(|target| {

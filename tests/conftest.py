@@ -1,11 +1,31 @@
+import os
+import sys
+
+import pytest
 from hypothesis import HealthCheck, settings
 
-settings.register_profile(
-    "quick",
-    derandomize=True,
-    database=None,
-    deadline=None,
-    max_examples=60,
-    suppress_health_check=list(HealthCheck),
-)
-settings.load_profile("quick")
+pytest.register_assert_rewrite("projects")
+
+_SHARED = {"database": None, "deadline": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", derandomize=True, max_examples=60, **_SHARED)
+settings.register_profile("long", derandomize=False, max_examples=3000, **_SHARED)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(tmp_path_factory, monkeypatch):
+    """No test sees the caller's configuration, secrets or CI."""
+    home = tmp_path_factory.mktemp("home")
+    path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
+    for name in set(os.environ) - {"PYTEST_CURRENT_TEST", "LD_LIBRARY_PATH"}:
+        monkeypatch.delenv(name)
+    own = {"HOME": home, "AIP_RUN_DIR": home / "runs", "PATH": path, "LANG": "C.UTF-8"}
+    for name, value in own.items():
+        monkeypatch.setenv(name, str(value))
+
+
+@pytest.fixture
+def project(tmp_path):
+    from projects import Project
+
+    return Project(tmp_path / "project")

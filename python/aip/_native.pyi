@@ -95,7 +95,8 @@ def unpack_files(
     rehash: bool,
     tick: _Tick,
 ) -> tuple[str, str, _Fault] | None:
-    """Create (name, mode or 0 for a link, place) in each directory. Returns the first fault."""
+    """Create (name, mode or 0 for a link, place) in each directory, making that too.
+    Returns the first fault."""
 
 def survey(packs: int, pack: int, tick: _Tick) -> list[_Place]:
     """Every sound record of a pack, in order."""

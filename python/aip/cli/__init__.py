@@ -1,17 +1,21 @@
 """The command line: parsing, rendering and exit codes, over `aip.Repository`."""
 
+import atexit
 import gc
+import os
 import sys
 
 
 def main() -> None:
     # A command makes no cycles worth finding, and collecting during imports costs milliseconds.
     gc.set_threshold(200_000, 20, 100)
+    # Exit handlers run last to first, so this skips only the slow teardown of modules after them.
+    status = 1
+    atexit.register(lambda: os._exit(status))
     _start_scanning(sys.argv[1:])
     from aip.cli.app import run
 
     status = run(sys.argv[1:])
-    gc.freeze()
     sys.exit(status)
 
 

@@ -121,7 +121,9 @@ def run(arguments: list[str]) -> int:
     try:
         try:
             if "_AIP_COMPLETE" in os.environ:
-                aip.main(arguments, "aip")
+                from click.shell_completion import shell_complete
+
+                return shell_complete(aip, {}, "aip", "_AIP_COMPLETE", os.environ["_AIP_COMPLETE"])
             with aip.make_context("aip", list(arguments)) as context:
                 status = int(aip.invoke(context) or 0)
         except click.exceptions.Exit as finished:

@@ -7,10 +7,10 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
-import msgspec
 
 from aip.cli import terminal
 from aip.cli.app import verbose_option
+from aip.core import schemas
 from aip.core.errors import AipError
 from aip.repository import Repository
 
@@ -69,20 +69,10 @@ class Command(click.Command):
             return 0
         out = sys.stdout.buffer
         if ctx.meta["json"]:
-            out.write(_json({"ok": True, "data": reply.data}) + b"\n")
+            out.write(schemas.encode({"ok": True, "data": reply.data}) + b"\n")
         else:
             out.writelines((line + "\n").encode(errors="backslashreplace") for line in reply.lines)
         return reply.status
-
-
-def _json(document: object) -> bytes:
-    try:
-        return msgspec.json.encode(document)
-    except UnicodeEncodeError:
-        # A directory of this machine has a name that is not UTF-8.
-        import json
-
-        return json.dumps(msgspec.to_builtins(document)).encode()
 
 
 def command(

@@ -13,14 +13,14 @@ from aip.core.trees import Edits
 if TYPE_CHECKING:
     from aip.core.ignore import Rules
 
-Directory = tuple[bytes, bytes, bytes, tuple[str, ...]]
-"""A directory's stamp, its files' NUL-terminated names, their stamps, and its subdirectories."""
+Directory = tuple[bytes, bytes, bytes, bytes]
+"""A directory's stamp, its files' NUL-terminated names, their stamps, and its subdirectories'."""
 
 STAMP = 16
 _UNTRUSTED = bytes(STAMP)
 _SETTLED = b"\x01"
 _LINKED_FLAGS = (2, 3)
-_UNKNOWN: Directory = (_UNTRUSTED, b"", b"", ())
+_UNKNOWN: Directory = (_UNTRUSTED, b"", b"", b"")
 
 
 class Settings:
@@ -100,7 +100,7 @@ class Ledger:
         )
         self.links += [paths.join(path, name) for name in links]
         self.specials += [paths.join(path, name) for name in specials]
-        _, names, stamps, old_subdirectories = self.directories.get(path, _UNKNOWN)
+        _, names, stamps, below = self.directories.get(path, _UNKNOWN)
         added = files + links
         if names:
             old, present = _split(names), set(added)
@@ -113,7 +113,8 @@ class Ledger:
             numbers += range(len(stamps) // STAMP, len(stamps) // STAMP + len(added))
             unread += added
             names, stamps = names + _joined(added), stamps + _UNTRUSTED * len(added)
-        self.directories[path] = (own, names, stamps, tuple(sorted(subdirectories)))
+        self.directories[path] = (own, names, stamps, _joined(sorted(subdirectories)))
+        old_subdirectories = _split(below)
         self._drop_directories(path, set(old_subdirectories).difference(subdirectories))
         return [
             paths.join(path, name) for name in set(subdirectories).difference(old_subdirectories)
@@ -177,7 +178,7 @@ class Ledger:
             _, files, _, subdirectories = self.directories.pop(path)
             self.unread.pop(path, None)
             self.edits[path] = dict.fromkeys(_split(files))
-            pending += [paths.join(path, name) for name in subdirectories]
+            pending += [paths.join(path, name) for name in _split(subdirectories)]
 
 
 def is_settled(directory: Directory) -> bool:

@@ -90,6 +90,8 @@ class Forest:
             steps += [(key, entry, None) for key, entry in olds.items()]
             steps.sort(key=itemgetter(0), reverse=True)
             pending += steps
+            below = [step for step in steps if step[0][-1] == "/"]
+            self.fetch(entry.id for step in below for entry in step[1:] if entry)
 
     def patch(self, root: str, edits: Edits) -> str:
         """The tree that results from `edits`. A file replaces a directory, and the reverse."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from aip.core import paths
@@ -12,10 +13,10 @@ from aip.core.errors import AipError, printable
 from aip.shell import progress as phases
 from aip.shell.layout import Layout, discover
 from aip.shell.store import Store, open_store, translated_errors
-from aip.shell.workspace import Workspace
 
 if TYPE_CHECKING:
     from aip.core.gitignore import RulesImport
+    from aip.shell.workspace import Workspace
 
 Path = str | os.PathLike[str]
 
@@ -27,7 +28,12 @@ class Base:
         self.imported: RulesImport | None = None
         """The starter rules that `init` wrote, if it wrote any."""
         self._layout, self._start, self._progress = layout, start, progress
-        self._workspace = Workspace(layout.root, layout.stamps, persistent=True, watch=layout.watch)
+
+    @cached_property
+    def _workspace(self) -> Workspace:
+        from aip.shell.workspace import Workspace
+
+        return Workspace(self.root, self._layout.stamps, persistent=True, watch=self._layout.watch)
 
     @classmethod
     def open(cls, path: Path = ".", *, progress: phases.Listener | None = None) -> Self:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from aip.core import names
 from aip.repository.base import Path
 from aip.repository.reading import Reading
-from aip.shell import recording
 
 if TYPE_CHECKING:
     from aip.core.gitignore import RulesImport
@@ -29,6 +28,8 @@ if TYPE_CHECKING:
 class Recording(Reading):
     def status(self, *, rehash: bool = False) -> Status:
         """How the workspace differs from HEAD. `rehash` reads every file, whatever its stamp."""
+        from aip.shell import recording
+
         with self._store() as store:
             return recording.status(store, self._workspace, rehash)
 
@@ -46,6 +47,8 @@ class Recording(Reading):
         Give the `title` of a new intent, or an existing `intent`. `rehash` reads every file, and
         stores again any whose stored copy is damaged.
         """
+        from aip.shell import recording
+
         if label is not None:
             names.check_label(label)
         with self._store() as store:
@@ -65,6 +68,8 @@ class Recording(Reading):
         self, title: str, *, rationale: str = "", constraints: Sequence[str] = ()
     ) -> IntentInfo:
         """Equal text is the same intent."""
+        from aip.shell import recording
+
         return self.intent(self.put(recording.new_intent(title, rationale, constraints)))
 
     def put(self, value: Intent | ReportedEvidence | Decision) -> str:

@@ -12,8 +12,6 @@ from typing import TYPE_CHECKING
 from aip.core import names
 from aip.core.errors import AipError
 from aip.repository.recording import Recording
-from aip.shell import recording
-from aip.shell.workspace import read_settings
 
 if TYPE_CHECKING:
     from aip.core.comparison import Comparison
@@ -57,6 +55,7 @@ class Running(Recording):
         base: str = "HEAD",
         intent: str | None = None,
         label: str | None = None,
+        stdin: int | None = None,
         stdout: int | None = None,
         copy: CopyOptions | None = None,
         cancel: Cancel | None = None,
@@ -64,9 +63,10 @@ class Running(Recording):
         """`aip try`: runs a program in a copy of `base`, and records what it leaves as a child.
 
         The workspace and HEAD are untouched. The program inherits the standard streams, unless
-        `stdout` names another descriptor. If it fails, the error names the copy, which is kept.
+        `stdin` or `stdout` names a descriptor. If it fails, the error names the copy, now kept.
         """
         from aip.core.runs import checked_argv
+        from aip.shell import recording
         from aip.shell.evaluation import attempt
 
         words, options = checked_argv(argv), self._options(copy)
@@ -77,7 +77,15 @@ class Running(Recording):
         with self._store() as store:
             purpose, parent = recording.choose_intent(store, intent, title), store.resolve(base)
             return attempt(
-                store, self._workspace, parent, words, purpose, label, options, stdout, cancel
+                store,
+                self._workspace,
+                parent,
+                words,
+                purpose,
+                label,
+                options,
+                (stdin, stdout),
+                cancel,
             )
 
     def compare(
@@ -108,6 +116,7 @@ class Running(Recording):
         """
         from aip.core.runs import typed_command
         from aip.shell import comparing
+        from aip.shell.workspace import read_settings
 
         if (tests_from is None) != (not protect):
             raise AipError("usage", "--tests-from and --protect go together")

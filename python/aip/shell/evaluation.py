@@ -16,6 +16,9 @@ from aip.shell.runner import Runner, open_runner, publish
 from aip.shell.store import Store, translated_errors
 from aip.shell.workspace import Workspace
 
+Streams = tuple[int | None, int | None]
+"""Descriptors for stdin and stdout, or None to inherit one."""
+
 _POLL_SECONDS = 0.05
 
 
@@ -64,14 +67,14 @@ def attempt(
     intent: Intent,
     label: str | None,
     options: CopyOptions,
-    stdout: int | None,
+    streams: Streams,
     cancel: Cancel | None,
 ) -> Snapshot:
     """Runs a program on the caller's terminal, and records what it leaves as a child of `base`."""
     with open_runner(store, workspace, base, options, cancel) as runner:
         with runner.scratch() as scratch, process.reaping():
             try:
-                child = _start(runner, argv, scratch, stdout)
+                child = _start(runner, argv, scratch, streams)
             except AipError:
                 runner.discard()
                 raise
@@ -92,7 +95,7 @@ def attempt(
 
 
 def _start(
-    runner: Runner, argv: Sequence[str], scratch: str, stdout: int | None
+    runner: Runner, argv: Sequence[str], scratch: str, streams: Streams
 ) -> "subprocess.Popen[bytes]":
     work = runner.home.work
     led = runner.lead(argv, os.environ, scratch)
@@ -110,7 +113,8 @@ def _start(
                 executable=executable,
                 cwd=work,
                 env=environment,
-                stdout=stdout,
+                stdin=streams[0],
+                stdout=streams[1],
                 preexec_fn=reset,
             )
         )

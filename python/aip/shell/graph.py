@@ -48,10 +48,14 @@ class Graph:
         self._room = _KEPT_ENTRIES if keep_trees else 0
         self._enqueue(kind, roots)
         with phase("reading objects") as tick:
-            while kinds := [each for each, waiting in self._pending.items() if waiting]:
+            while kinds := [
+                k for k, waiting in self._pending.items() if waiting and k != "artifact"
+            ]:
                 # A chain of states yields one at a time. Climbing it first makes large batches
                 # of everything else.
                 self._step("state" if "state" in kinds else kinds[0], tick)
+            self._enqueue("artifact", [artifact for _, artifact, _ in self._claims])
+            self._step("artifact", tick)
         for tree, artifact, size in self._claims:
             if artifact in self.places and self.places[artifact][5] != size:
                 self.faults[tree] = f"it misstates the size of {artifact[:12]}"
@@ -68,7 +72,7 @@ class Graph:
     def _step(self, kind: str | None, tick: Tick) -> None:
         waiting = self._pending[kind]
         batch = waiting[-(len(waiting) if kind == "artifact" else _BATCH) :]
-        del waiting[-len(batch) :]
+        del waiting[len(waiting) - len(batch) :]
         if self._known is None:
             found = self.store.index.places(batch)
         else:
@@ -116,7 +120,6 @@ class Graph:
         claims = [(identity, entry.id, entry.size) for entry in new if entry.kind != "dir"]
         sizes.update([(artifact, size) for _, artifact, size in claims])
         self._claims += claims
-        self._enqueue("artifact", [artifact for _, artifact, _ in claims])
         self._enqueue("tree", [entry.id for entry in new if entry.kind == "dir"])
         if tree.pages:
             self._enqueue("tree", [page.id for page in tree.pages])

@@ -24,6 +24,7 @@ CREATE TABLE links (
 COMMIT;
 """
 _BATCH = 900
+_SCAN_SHARE = 0.5
 _LAST = "\U0010ffff"
 
 CATALOGUED = (State, Intent, Evidence, Decision)
@@ -61,6 +62,13 @@ class Index:
     def places(self, identities: Iterable[str]) -> dict[str, Place]:
         """The places of those objects that are stored."""
         keys = sorted(map(bytes.fromhex, identities))
+        if len(keys) > _BATCH and len(keys) > self.estimated_count() * _SCAN_SHARE:
+            wanted = set(keys)
+            return {
+                row[0].hex(): row
+                for row in self._db.execute("SELECT * FROM objects")
+                if row[0] in wanted
+            }
         found: dict[str, Place] = {}
         for start in range(0, len(keys), _BATCH):
             batch = keys[start : start + _BATCH]
@@ -68,8 +76,14 @@ class Index:
             found.update({row[0].hex(): row for row in self._db.execute(query, batch)})
         return found
 
-    def every_place(self, most: int = -1) -> list[Place]:
-        return self._db.execute("SELECT * FROM objects LIMIT ?", (most,)).fetchall()
+    def estimated_count(self) -> int:
+        """IDs are spread evenly, so one range in 256 tells how many there are."""
+        return 256 * int(
+            self._db.execute("SELECT count(*) FROM objects WHERE id < x'01'").fetchone()[0]
+        )
+
+    def every_place(self) -> list[Place]:
+        return self._db.execute("SELECT * FROM objects").fetchall()
 
     def starting_with(self, prefix: str, kind: str | None, most: int) -> list[str]:
         low, high = bytes.fromhex(prefix.ljust(64, "0")), bytes.fromhex(prefix.ljust(64, "f"))

@@ -31,7 +31,6 @@ from aip.core.results import (
 )
 from aip.core.trees import EMPTY_ID
 from aip.shell.store import Store
-from aip.shell.workspace import read_settings
 
 _COMPLETIONS = 100
 _VERDICTS: dict[str | None, Result] = {"pass": "pass", "fail": "fail", "unknown": "unknown"}
@@ -200,6 +199,8 @@ def log(store: Store, identity: str, stderr: bool, tail: int | None) -> Log:
 
 def check_ignored(root: str, asked: Sequence[tuple[str, bool]]) -> list[IgnoreVerdict]:
     """Each path comes with whether it was written as a directory, for those not on disk."""
+    from aip.shell.workspace import read_settings
+
     rules, verdicts = read_settings(root).rules, []
     for path, is_directory in asked:
         full = f"{root}/{path}"

@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -85,7 +85,7 @@ def _exists(destination: str) -> AipError:
 
 def write_out(store: Store, verified: Verified, copy: Workspace) -> int:
     """Creates the root of `copy` and fills it. Returns the number of files."""
-    listing = list(store.forest.directories(verified.tree))
+    listing = sorted(store.forest.directories(verified.tree))
     contents = {path: [e for e in entries if e.kind != "dir"] for path, entries in listing}
     sizes = [entry.size for entries in contents.values() for entry in entries]
     require_space(os.path.dirname(copy.root), sizes, len(contents))
@@ -97,7 +97,6 @@ def write_out(store: Store, verified: Verified, copy: Workspace) -> int:
     # The open descriptor keeps the inode's number from passing to a replacement.
     with files.descriptor(_open_claimed(copy.root)) as root:
         try:
-            _make_directories(root, listing)
             unpack(store, root, contents, verified.places, rehash=False)
             _read_back(store, verified.tree, copy)
             if not _still_claimed(copy.root, claimed):
@@ -132,19 +131,6 @@ def require_space(directory: str, sizes: Sequence[int], directories: int = 0) ->
     raise AipError("no-space", f"writing to {printable(directory)} {lack}", hint)
 
 
-def _make_directories(root: int, listing: Iterable[tuple[str, list[Entry]]]) -> None:
-    with phase("making directories") as tick:
-        for number, (path, entries) in enumerate(listing):
-            if names := [entry.name for entry in entries if entry.kind == "dir"]:
-                with files.descriptor(engine.open_dir(root, path)) as parent:
-                    for name in names:
-                        try:
-                            os.mkdir(name, 0o755, dir_fd=parent)
-                        except OSError as cause:
-                            raise _unwritable(paths.join(path, name), cause.errno or 0) from None
-                tick(number)
-
-
 def unpack(
     store: Store,
     root: int,
@@ -153,7 +139,7 @@ def unpack(
     *,
     rehash: bool,
 ) -> None:
-    """Creates each entry, exclusively, in its existing directory."""
+    """Creates each entry, exclusively, and any directory that it needs."""
     jobs = [
         (path, [(entry.name, _MODES[entry.kind], places[entry.id]) for entry in entries])
         for path, entries in contents.items()

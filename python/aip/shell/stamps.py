@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 _MAGIC = b"AIP stamps 1\n"
 _HEADER = len(_MAGIC) + 8
+_PLAIN = 2
+"""The last version of marshal that does not track references, which is slow."""
 _HEAD_START_SECONDS = 1.0
 
 
@@ -25,7 +27,7 @@ class Cache:
     by `overlay`; `scope` says under which rules the listings were filtered."""
 
     def __init__(self) -> None:
-        self.directories: dict[str, tuple[bytes, bytes, bytes, tuple[str, ...]]] = {}
+        self.directories: dict[str, tuple[bytes, bytes, bytes, bytes]] = {}
         self.anchor = ""
         self.overlay: list[tuple[str, tuple[Any, ...] | None]] = []
         self.scope = ""
@@ -54,7 +56,7 @@ def load(path: str, known: Cache) -> Cache:
 
 def save(path: str, cache: Cache) -> None:
     """The caller holds the lock that guards the temporary name."""
-    body = marshal.dumps(vars(cache))
+    body = marshal.dumps(vars(cache), _PLAIN)
     cache.header = _MAGIC + engine.checksum(body)
     try:
         with open(path + ".new", "wb") as file:

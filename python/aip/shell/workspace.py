@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 # ext2/3/4, XFS, Btrfs, ZFS, F2FS, bcachefs and overlayfs by their magic numbers, and APFS. On
 # tmpfs a mapped write never updates ctime; FAT, FUSE and network filesystems have none to rely on.
 _TRUSTED = {"ef53", "58465342", "9123683e", "2fc12fc1", "f2f52010", "ca451a4e", "794c7630", "apfs"}
-_FEW_OBJECTS = 4096
 _FEW_SUSPECTS = 64
 
 
@@ -77,12 +76,11 @@ class Workspace:
     ) -> Observation:
         with files.open_directory(self.root) as root:
             ledger, new = self._list(root, sweep, scope)
-            # Reading a file once to hash and store it beats reading it twice, when little of it
-            # can be stored already.
-            stored = store.index.every_place(_FEW_OBJECTS) if into and not into.heal else None
-            fused = into if stored is not None and len(stored) < _FEW_OBJECTS else None
-            if fused and stored:
-                fused.appender.skip([place[0] for place in stored])
+            # Given the IDs that are stored, the engine can hash and store a file in one read.
+            # Fetching them all pays only if there is much to read.
+            fused = into if into and not into.heal and _has_much_to_read(store, ledger) else None
+            if fused:
+                fused.appender.skip([place[0] for place in store.index.every_place()])
             if ledger.unread:
                 appender = fused.appender if fused else None
                 scan.read_files(root, ledger, scope, self._clock(), appender)
@@ -155,6 +153,11 @@ class Workspace:
             if clock.filesystem in _TRUSTED:
                 return clock
         return None
+
+
+def _has_much_to_read(store: Store, ledger: Ledger) -> bool:
+    unread = sum(len(names) for _, names in ledger.unread.values())
+    return store.index.estimated_count() <= 2 * unread
 
 
 def _amended(cache: Cache, fresh: Edits) -> Edits:

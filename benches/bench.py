@@ -1,0 +1,86 @@
+"""Measures AIP beside whichever of git, jj and restic are on PATH. Run it with `nox -s bench`."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import click
+
+import jobs
+import report
+import shapes
+from measure import Row, Stopwatch
+from tools import PEERS
+
+
+@click.command(help=__doc__)
+@click.argument(
+    "tree", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
+@click.option(
+    "--shape",
+    type=click.Choice(list(shapes.SHAPES)),
+    default="realistic",
+    help="What to generate if no TREE is given.",
+)
+@click.option("--files", type=int, help="How many files to generate.")
+@click.option(
+    "--jobs", "chosen", help=f"Some of {','.join(jobs.JOBS)}; the last three run only if named."
+)
+@click.option("--peers", default=",".join(PEERS), show_default=True)
+@click.option(
+    "--runs",
+    default=3,
+    show_default=True,
+    help="Runs of a heavy job; a light one gets five times as many.",
+)
+@click.option("--chart", type=click.Path(path_type=Path), help="Draw the ratios to this file.")
+def main(
+    tree: Path | None,
+    shape: str,
+    files: int | None,
+    chosen: str | None,
+    peers: str,
+    runs: int,
+    chart: Path | None,
+) -> None:
+    wanted = (
+        jobs.DEFAULT if chosen is None else [jobs.JOBS[name] for name in chosen.split(",") if name]
+    )
+    with tempfile.TemporaryDirectory(prefix="aip-bench-") as directory:
+        scratch = Path(directory).resolve()
+        (source := scratch / "source").mkdir()
+        if tree:
+            shapes.copy_real(tree, source)
+        else:
+            generate, count = shapes.SHAPES[shape]
+            generate(source, files or count)
+        (source / "aip.toml").write_text('[snapshot]\nsymlinks = "record"\n')
+        os.environ["AIP_RUN_DIR"] = str(scratch / "runs")
+        environment = {name: os.environ[name] for name in ("PATH", "AIP_RUN_DIR")}
+        watch = Stopwatch(scratch, environment | {"HOME": directory, "GIT_CONFIG_NOSYSTEM": "1"})
+        bench = jobs.Bench(
+            scratch, source, watch, list(filter(shutil.which, peers.split(","))), runs
+        )
+        size = sum(os.lstat(source / path).st_size for path in bench.files)
+        title = f"{len(bench.files):,} files, {size / 1e9:.2f} GB, {os.cpu_count()} cores"
+        versions = [
+            " ".join(tool.output("version" if name == "restic" else "--version").split()[:3])
+            for name, tool in bench.peers.items()
+        ]
+        print("; ".join([title, *versions]), report.HEADER, sep="\n\n", flush=True)
+        rows, notes = [], []
+        for result in (result for job in [jobs.first, *wanted] for result in job(bench)):
+            if isinstance(result, Row):
+                rows.append(result)
+                print(report.line(result), flush=True)
+            else:
+                notes.append(result)
+        print("", *notes, sep="\n")
+        if chart:
+            report.chart(rows, title, chart)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The MCP server: `aip.Repository` as tools for a coding agent."""

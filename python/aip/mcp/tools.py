@@ -1,0 +1,336 @@
+"""The tools. Each one's schemas come from its annotations, and its description from its text."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar
+
+from msgspec import Meta, Struct, structs
+
+from aip.core import probe as probes
+from aip.core import results
+from aip.core.changes import Change, File
+from aip.core.comparison import Comparison
+from aip.core.objects import Result
+from aip.core.representations import FileDiff, Style
+from aip.core.restoring import Restoration
+from aip.core.runs import CopyOptions, Evaluation
+from aip.core.verdicts import Verification, VerifyOptions
+from aip.repository import Repository
+from aip.shell import files
+from aip.shell.progress import Cancel
+
+T = TypeVar("T")
+Offset = Annotated[int, Meta(ge=0, description="The next_offset of the previous page.")]
+Limit = Annotated[int, Meta(ge=1, le=1000)]
+Bytes = Annotated[int, Meta(ge=1, le=1 << 20)]
+State = Annotated[
+    str, Meta(description="HEAD, a label, or 4 or more digits of an ID; add ~N for an ancestor.")
+]
+Access = Literal["read", "record", "run", "write"]
+
+
+class Grants(NamedTuple):
+    """What the start-up flags allow."""
+
+    policy: bytes | None = None
+    trust_repo_config: bool = False
+    run: bool = False
+    write: bool = False
+
+
+class Page(Struct, Generic[T]):
+    """Part of a list. `next_offset` is null on the last page."""
+
+    items: list[T]
+    total: int
+    next_offset: int | None
+
+
+class StatusPage(Page[Change]):
+    head: str
+
+
+class Excerpt(Struct):
+    """Part of a text. `total` and `next_offset` count bytes for an object, characters for a log."""
+
+    text: str
+    total: int
+    next_offset: int | None
+
+
+def _next(total: int, offset: int, limit: int) -> int | None:
+    return offset + limit if offset + limit < total else None
+
+
+def _page(items: Sequence[T], offset: int, limit: int) -> Page[T]:
+    return Page(list(items[offset : offset + limit]), len(items), _next(len(items), offset, limit))
+
+
+ACCESS: dict[str, Access] = {}
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _tool(access: Access) -> Callable[[Method], Method]:
+    def register(method: Method) -> Method:
+        ACCESS[method.__name__] = access
+        return method
+
+    return register
+
+
+def offered(grants: Grants) -> list[str]:
+    allowed = {"read": True, "record": True, "run": grants.run, "write": grants.write}
+    return [
+        name
+        for name, access in ACCESS.items()
+        if allowed[access] and (name != "probe" or grants.policy is not None)
+    ]
+
+
+class Tools:
+    """One instance serves one call, which `cancel` stops."""
+
+    def __init__(self, repository: Repository, grants: Grants, cancel: Cancel) -> None:
+        self._repository, self._grants, self._cancel = repository, grants, cancel
+
+    @_tool("read")
+    def status(self, offset: Offset = 0, limit: Limit = 200) -> StatusPage:
+        """How the workspace differs from HEAD."""
+        found = self._repository.status()
+        return StatusPage(**structs.asdict(_page(found.changes, offset, limit)), head=found.head)
+
+    @_tool("read")
+    def history(
+        self, intent: str | None = None, offset: Offset = 0, limit: Limit = 100
+    ) -> Page[results.HistoryEntry]:
+        """Every state, or those of one intent, with labels and verdicts; parents come first."""
+        return _page(self._repository.history(intent=intent), offset, limit)
+
+    @_tool("read")
+    def intent_list(self, offset: Offset = 0, limit: Limit = 100) -> Page[results.IntentInfo]:
+        """Every intent, oldest first."""
+        return _page(self._repository.intents(), offset, limit)
+
+    @_tool("read")
+    def state_show(self, state: State = "HEAD") -> results.StateInfo:
+        """A state, with its evidence and decisions."""
+        return self._repository.state(state)
+
+    @_tool("read")
+    def state_files(
+        self, state: State = "HEAD", offset: Offset = 0, limit: Limit = 200
+    ) -> Page[File]:
+        """A state's files, sorted by path. Read one by giving its artifact to object_cat."""
+        return _page(self._repository.files(state).files, offset, limit)
+
+    @_tool("read")
+    def diff(
+        self,
+        a: State,
+        b: State | None = None,
+        style: Style = "patch",
+        paths: tuple[str, ...] = (),
+        offset: Offset = 0,
+        limit: Limit = 20,
+    ) -> Page[FileDiff]:
+        """The changes from state a to b, or those of a from its parent."""
+        return _page(self._repository.diff(a, b, style=style, paths=paths).changes, offset, limit)
+
+    @_tool("read")
+    def evidence_list(
+        self, state: State | None = None, offset: Offset = 0, limit: Limit = 100
+    ) -> Page[results.EvidenceInfo]:
+        """The evidence about one state, or about all. Reported evidence is only a claim."""
+        return _page(self._repository.evidence(state), offset, limit)
+
+    @_tool("read")
+    def evidence_log(
+        self,
+        evidence: str,
+        stderr: bool = False,
+        tail: int | None = None,
+        offset: Offset = 0,
+        limit: Bytes = 20_000,
+    ) -> Excerpt:
+        """The output of a run, or its last `tail` lines."""
+        text = self._repository.log(evidence, stderr=stderr, tail=tail).text
+        return Excerpt(text[offset : offset + limit], len(text), _next(len(text), offset, limit))
+
+    @_tool("read")
+    def decision_list(self, offset: Offset = 0, limit: Limit = 100) -> Page[results.DecisionInfo]:
+        """Every decision, oldest first."""
+        return _page(self._repository.decisions(), offset, limit)
+
+    @_tool("read")
+    def object_show(self, id: str) -> results.ObjectInfo:
+        """Any stored object's type and fields."""
+        return self._repository.show_object(id)
+
+    @_tool("read")
+    def object_cat(self, id: str, offset: Offset = 0, limit: Bytes = 20_000) -> Excerpt:
+        """An object's bytes as text, such as a recorded file's."""
+        window, total = bytearray(), 0
+
+        def keep(part: bytes) -> None:
+            nonlocal total
+            window.extend(part[max(0, offset - total) : max(0, offset + limit + 3 - total)])
+            total += len(part)
+
+        self._repository.stream(id, keep)
+        # A page ends after a whole character: up to three continuation bytes come along.
+        rest = window[limit:]
+        end = limit + len(rest) - len(rest.lstrip(bytes(range(0x80, 0xC0))))
+        return Excerpt(window[:end].decode(errors="replace"), total, _next(total, offset, end))
+
+    @_tool("read")
+    def object_verify(self, id: str | None = None) -> results.Verified:
+        """Check an object and all that it refers to, or the whole store."""
+        return self._repository.verify_objects(id)
+
+    @_tool("read")
+    def ignore_check(self, paths: list[str]) -> Page[results.IgnoreVerdict]:
+        """Whether paths are ignored, and by which line of .aipignore."""
+        return _page(self._repository.check_ignored(paths), 0, len(paths))
+
+    @_tool("record")
+    def intent_create(
+        self, title: str, rationale: str = "", constraints: tuple[str, ...] = ()
+    ) -> results.IntentInfo:
+        """Declare what the next states are for."""
+        return self._repository.create_intent(title, rationale=rationale, constraints=constraints)
+
+    @_tool("record")
+    def snapshot(
+        self,
+        title: str | None = None,
+        intent: str | None = None,
+        base: State | None = None,
+        label: str | None = None,
+    ) -> results.Snapshot:
+        """Record the workspace as a child of base (default HEAD). Give a title or an intent."""
+        return self._repository.snapshot(title, intent=intent, base=base, label=label)
+
+    @_tool("record")
+    def evidence_add(
+        self,
+        command: str,
+        result: Result,
+        state: State = "HEAD",
+        reporter: str = "unspecified",
+        notes: str = "",
+    ) -> results.EvidenceInfo:
+        """Report a result that was obtained elsewhere. It never counts as a verdict."""
+        return self._repository.add_evidence(
+            command, result, state=state, reporter=reporter, notes=notes
+        )
+
+    @_tool("record")
+    def choose(self, state: State, reason: str) -> results.DecisionInfo:
+        """Record the decision for a state, over the other candidates of its intent."""
+        return self._repository.choose(state, reason)
+
+    @_tool("record")
+    def verify(
+        self, state: State, baseline: State | None = None, no_baseline: bool = False
+    ) -> Verification:
+        """Run the repository's own checks in fresh copies of a state's parent and of the state.
+        Use no_baseline for a bug fix. Commands that the user has not approved are refused."""
+        options = VerifyOptions(
+            baseline=baseline,
+            no_baseline=no_baseline,
+            trust_repo_config=self._grants.trust_repo_config,
+        )
+        return self._repository.verify(state, options, cancel=self._cancel)
+
+    @_tool("record")
+    def probe(self, state: State, request: dict[str, Any]) -> probes.Probe:
+        """Run a request in a fresh copy of a state, if the server's policy names it. A request is
+        {kind: "cli", probeId, interfaceId, operationId, executable, subcommandPath: [], channels:
+        {argument: {}, option: {}, environment: {}, stdin: {kind: "absent"}}}."""
+        return self._repository.probe(state, self._grants.policy, request, cancel=self._cancel)
+
+    @_tool("run")
+    def evaluate(
+        self,
+        state: State,
+        argv: list[str],
+        timeout: str = "5m",
+        with_paths: tuple[str, ...] = (),
+        reuse: bool = False,
+    ) -> Evaluation:
+        """Run a program, without a shell, in a fresh copy of a state. Read its output with
+        evidence_log."""
+        copy = CopyOptions(with_paths, reuse)
+        return self._repository.evaluate(
+            state, argv, timeout=timeout, copy=copy, cancel=self._cancel
+        )
+
+    @_tool("run")
+    def compare(
+        self,
+        argv: list[str],
+        intent: str | None = None,
+        states: tuple[State, ...] = (),
+        jobs: int = 1,
+        repeat: int = 1,
+        tests_from: State | None = None,
+        protect: tuple[str, ...] = (),
+        timeout: str = "5m",
+        with_paths: tuple[str, ...] = (),
+        reuse: bool = False,
+    ) -> Comparison:
+        """Evaluate an intent's candidates, or the given states, and their base."""
+        return self._repository.compare(
+            argv,
+            intent=intent,
+            states=states,
+            jobs=jobs,
+            repeat=repeat,
+            tests_from=tests_from,
+            protect=protect,
+            timeout=timeout,
+            copy=CopyOptions(with_paths, reuse),
+            cancel=self._cancel,
+        )
+
+    @_tool("run")
+    def attempt(
+        self,
+        argv: list[str],
+        base: State = "HEAD",
+        title: str | None = None,
+        intent: str | None = None,
+        label: str | None = None,
+    ) -> results.Snapshot:
+        """Run a program that edits a copy of base, and record the outcome as a child of base."""
+        with files.descriptor(os.open(os.devnull, os.O_RDONLY)) as nothing:
+            return self._repository.attempt(
+                argv,
+                title,
+                base=base,
+                intent=intent,
+                label=label,
+                stdin=nothing,
+                stdout=2,
+                cancel=self._cancel,
+            )
+
+    @_tool("write")
+    def restore(self, state: State, dry_run: bool = False) -> Restoration:
+        """Make the workspace equal a state, and move HEAD. Unsaved work is saved first."""
+        return self._repository.restore(state, dry_run=dry_run)
+
+    @_tool("write")
+    def apply(self, state: State, dry_run: bool = False) -> Restoration:
+        """Write a state's change from its parent into the workspace."""
+        return self._repository.apply(state, dry_run=dry_run)
+
+    @_tool("write")
+    def undo(self, dry_run: bool = False) -> Restoration:
+        """Take back the last restore, apply or undo that wrote something."""
+        return self._repository.undo(dry_run=dry_run)
+
+    @_tool("write")
+    def materialize(self, state: State, destination: str) -> results.Materialization:
+        """Rebuild a state in a new directory outside the repository."""
+        return self._repository.materialize(state, destination)
