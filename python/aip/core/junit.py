@@ -27,19 +27,15 @@ class TestChanges(Struct, frozen=True):
     evaded: list[str]
 
 
-def pytest_arguments(argv: Sequence[str]) -> int | None:
-    """Where pytest's own arguments start, if this is `pytest`, `py.test` or `python -m pytest`."""
+def is_pytest(argv: Sequence[str]) -> bool:
+    """Whether this is `pytest`, `py.test` or `python -m pytest`."""
     name = argv[0].rpartition("/")[2]
-    if name in ("pytest", "py.test"):
-        return 1
-    if re.fullmatch(r"(python|pypy)[0-9.]*t?", name):
-        at = 1
-        while at < len(argv) and argv[at].startswith("-") and argv[at][:2] not in ("-m", "-c"):
-            at += 2 if argv[at] in ("-X", "-W") else 1
-        for spelling in (("-m", "pytest"), ("-mpytest",)):
-            if tuple(argv[at : at + len(spelling)]) == spelling:
-                return at + len(spelling)
-    return None
+    if not re.fullmatch(r"(python|pypy)[0-9.]*t?", name):
+        return name in ("pytest", "py.test")
+    at = 1
+    while at < len(argv) and argv[at].startswith("-") and argv[at][:2] not in ("-m", "-c"):
+        at += 2 if argv[at] in ("-X", "-W") else 1
+    return list(argv[at : at + 2]) == ["-m", "pytest"] or list(argv[at : at + 1]) == ["-mpytest"]
 
 
 def own_report(argv: Sequence[str]) -> str | None:

@@ -23,7 +23,7 @@ def run_with_report(
     `indirect`, a pytest that is started by `make` or a script is asked for one too."""
     environment = dict(os.environ)
     attached: dict[str, bytes] = {}
-    is_pytest = junit.pytest_arguments(command.argv) is not None
+    is_pytest = junit.is_pytest(command.argv)
     path = path or (junit.own_report(command.argv) if is_pytest else None)
     with ExitStack() as stack:
         if path:
