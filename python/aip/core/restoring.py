@@ -1,9 +1,9 @@
 """Plans changes to the workspace: what to write, what to leave, and what stands in the way."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from aip.core.changes import Change
 from aip.core.errors import path_error, plural
@@ -11,6 +11,7 @@ from aip.core.trees import Delta, Forest, edits_from
 from aip.core.verdicts import Reason, Status, Verification
 
 Action = Literal["restore", "apply", "undo"]
+_StateId = Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
 
 
 class Checkpoint(Struct, frozen=True):
@@ -18,10 +19,10 @@ class Checkpoint(Struct, frozen=True):
     `pending`, the command has not finished, and running it again keeps this checkpoint."""
 
     action: Action
-    target: str
-    target_head: str
-    head: str
-    workspace: str
+    target: _StateId
+    target_head: _StateId
+    head: _StateId
+    workspace: _StateId
     pending: bool
 
 

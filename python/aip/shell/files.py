@@ -37,7 +37,7 @@ def read_regular(
 
 
 def write_atomically(path: str, data: bytes, mode: int = 0o644) -> None:
-    with replacing(path, mode) as file:
+    with naming(path), replacing(path, mode) as file:
         file.write(data)
 
 
@@ -48,8 +48,9 @@ def replacing(path: str, mode: int) -> Iterator[BinaryIO]:
     try:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             yield file
-            file.flush()
-            sync(file.fileno())
+            with naming(path):
+                file.flush()
+                sync(file.fileno())
         os.replace(temporary, path)
     except BaseException:
         if os.path.lexists(temporary):
@@ -67,7 +68,7 @@ def sync(fd: int) -> None:
 
 
 def sync_directory(path: str) -> None:
-    with open_directory(path) as fd:
+    with naming(path), open_directory(path) as fd:
         sync(fd)
 
 
@@ -85,6 +86,16 @@ def backdate(path: str) -> tuple[int, ...] | None:
     found = os.lstat(path)
     os.utime(path, ns=(found.st_atime_ns, found.st_mtime_ns - 2 * 10**9), follow_symlinks=False)
     return identity(path)
+
+
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    """A call on a descriptor fails without a path, or with only its last segment."""
+    try:
+        yield
+    except OSError as cause:
+        cause.strerror, cause.filename = cause.strerror or str(cause), path
+        raise
 
 
 def describe(cause: OSError) -> str:

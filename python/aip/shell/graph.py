@@ -9,7 +9,7 @@ from aip.core.objects import CLASSES, TYPE_NAMES, Object, State, Tree
 from aip.shell.engine import Place
 from aip.shell.index import CATALOGUED
 from aip.shell.progress import Tick, phase
-from aip.shell.store import Store
+from aip.shell.store import OVERSIZED, Store, is_oversized
 
 _BATCH = 4096
 _KEPT_ENTRIES = 1_500_000
@@ -95,6 +95,9 @@ class Graph:
         tick(len(self.places))
 
     def _read(self, places: dict[str, Place]) -> None:
+        for identity in [key for key, place in places.items() if is_oversized(place)]:
+            self.faults[identity] = OVERSIZED
+            del places[identity]
         contents = self.store.read_places(list(places.values()))
         for (identity, place), data in zip(places.items(), contents, strict=True):
             if data is None:

@@ -3,6 +3,7 @@
 Everything in it is derived from the packs, which can rebuild it.
 """
 
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -22,6 +23,13 @@ CREATE TABLE links (
     type TEXT, target BLOB, source BLOB, position INT, PRIMARY KEY (type, target, source)
 ) STRICT, WITHOUT ROWID;
 COMMIT;
+"""
+_MISFITS = """
+SELECT 1 FROM objects WHERE NOT ifnull(
+    length(id) = 32 AND type BETWEEN 0 AND ? AND pack BETWEEN 0 AND 99999999
+    AND min(offset, length, size) >= 0, 0)
+UNION ALL SELECT 1 FROM links WHERE length(source) IS NOT 32 OR position IS NULL
+UNION ALL SELECT 1 FROM packs WHERE NOT ifnull(min(number, length) >= 0, 0)
 """
 _BATCH = 900
 _SCAN_SHARE = 0.5
@@ -44,11 +52,14 @@ def subjects(value: Object) -> list[str]:
 
 
 class Index:
-    def __init__(self, path: str, *, create: bool = False) -> None:
-        escaped = path.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+    """Without a `path`, it lives in memory."""
+
+    def __init__(self, path: str | None, *, create: bool = False) -> None:
+        escaped = (path or ":memory:").replace("%", "%25").replace("?", "%3f").replace("#", "%23")
         uri = f"file:{escaped}?mode={'rwc' if create else 'rw'}"
-        self._db = sqlite3.connect(uri, uri=True, timeout=60, isolation_level=None)
+        self._db = sqlite3.connect(os.fsencode(uri), uri=True, timeout=60, isolation_level=None)
         try:
+            self._file = (path, os.stat(path)) if path else None
             self._db.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
             if create:
                 self._db.executescript(_SCHEMA)
@@ -58,6 +69,14 @@ class Index:
 
     def close(self) -> None:
         self._db.close()
+
+    def was_replaced(self) -> bool:
+        """A commit to a file that has lost its name would be seen by nobody."""
+        return bool(self._file and not os.path.samestat(os.stat(self._file[0]), self._file[1]))
+
+    def copy_to(self, other: "Index") -> None:
+        """Replaces all of `other` in one commit, which its other connections then see."""
+        self._db.backup(other._db)
 
     def places(self, identities: Iterable[str]) -> dict[str, Place]:
         """The places of those objects that are stored."""
@@ -115,7 +134,9 @@ class Index:
         return dict(self._db.execute("SELECT * FROM packs ORDER BY number"))
 
     def is_sound(self) -> bool:
-        return self._db.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
+        if self._db.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
+            return False
+        return not self._db.execute(_MISFITS, (len(TYPE_NAMES) - 1,)).fetchone()
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -145,6 +166,9 @@ class Index:
 
     def set_names(self, names: Iterable[tuple[str, str]]) -> None:
         self._db.executemany("INSERT OR REPLACE INTO names VALUES (?, ?)", names)
+
+    def forget_names(self) -> None:
+        self._db.execute("DELETE FROM names")
 
     def set_pack(self, number: int, length: int) -> None:
         self._db.execute("INSERT OR REPLACE INTO packs VALUES (?, ?)", (number, length))

@@ -138,8 +138,10 @@ def unpack(
     places: Mapping[str, Place],
     *,
     rehash: bool,
+    aliases: Mapping[str, str] | None = None,
 ) -> None:
-    """Creates each entry, exclusively, and any directory that it needs."""
+    """Creates each entry, exclusively, and any directory that it needs. `aliases` has the paths
+    that errors should give for temporary names."""
     jobs = [
         (path, [(entry.name, _MODES[entry.kind], places[entry.id]) for entry in entries])
         for path, entries in contents.items()
@@ -150,7 +152,8 @@ def unpack(
         directory, name, (_, number) = failed
         if not number:
             raise damaged(next(entry.id for entry in contents[directory] if entry.name == name))
-        raise _unwritable(paths.join(directory, name), number)
+        path = paths.join(directory, name)
+        raise _unwritable((aliases or {}).get(path, path), number)
 
 
 def _unwritable(path: str, number: int) -> AipError:

@@ -1,25 +1,23 @@
 """`restore`, `apply` and `undo`: save the workspace, note a checkpoint, and only then write."""
 
-import os
-import stat
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 
 import msgspec
 
-from aip.core import changes, effects, names, paths, restoring
+from aip.core import changes, effects, encoding, limits, names, paths, restoring
 from aip.core.errors import AipError
 from aip.core.objects import Entry
+from aip.core.observation import Scope, Settings
 from aip.core.restoring import Action, Checkpoint, Plan, Restoration, VerifiedApplication
 from aip.core.trees import EMPTY_ID, Delta
 from aip.core.verdicts import Reason, Verification
-from aip.shell import engine, files, recording, scan
+from aip.shell import files, recording, scan
 from aip.shell.lock import writer_lock
-from aip.shell.progress import silent
-from aip.shell.rewrite import rewrite
-from aip.shell.store import Store
-from aip.shell.transaction import locked_transaction, transaction
-from aip.shell.workspace import Workspace, settings_of
+from aip.shell.rewrite import Ground, rewrite
+from aip.shell.store import Store, translated_errors
+from aip.shell.transaction import Transaction, locked_transaction, transaction
+from aip.shell.workspace import Workspace, read_settings
 
 
 def change_workspace(
@@ -34,13 +32,11 @@ def change_workspace(
     with nullcontext() if dry_run else writer_lock(store.layout.lock):
         head, last = store.head(), _checkpoint(store)
         state, new_head = _destination(action, state, head, last)
-        resumed = (
-            last
-            if last and last.pending and (last.action, last.target) == (action, state)
-            else None
-        )
+        unfinished = last if last and last.pending and last.head == head else None
+        resumed = last if unfinished and _is_same(unfinished, action, state) else None
         with nullcontext() if dry_run else locked_transaction(store) as txn:
-            seen = workspace.observe(store, workspace.scope(any_links=True), into=txn)
+            current = read_settings(workspace.root)
+            seen = workspace.observe(store, Scope(current, any_links=True), into=txn)
             target = (
                 _applied(store, seen.tree, state) if action == "apply" else store.tree_of(state)
             )
@@ -48,25 +44,94 @@ def change_workspace(
                 message = "the workspace changed while it was being verified"
                 raise AipError("workspace-changed", message, "nothing was written; run it again")
             guards = [target, *([store.tree_of(resumed.workspace)] if resumed else [])]
-            plan = _plan(store, workspace.root, list(store.forest.diff(seen.tree, target)), guards)
+            rules = [_settings(store, tree, current) for tree in guards]
+            ground = Ground(workspace.root, [current, *rules])
+            plan = _plan(ground, list(store.forest.diff(seen.tree, target)), rules)
             writes = bool(plan.deltas) or new_head != head
             saved = None
             if txn and writes and seen.tree != store.tree_of(head):
                 saved = recording.record(txn, head, seen.tree, effects.SAVED).state
-        begun = resumed or Checkpoint(action, state, new_head, head, saved or head, pending=True)
         if not dry_run:
             workspace.remember(seen, seen.tree)
-        if not dry_run and (writes or resumed):
-
-            def ready() -> None:
-                _confirm(workspace.root, plan.deltas)
-                _note(store, begun, head)
-
-            rewrite(store, workspace.root, store.layout.directory, plan.deltas, ready)
-            _note(store, msgspec.structs.replace(begun, pending=False), new_head)
-    if resumed and resumed.workspace != resumed.head:
-        saved = resumed.workspace
+            if writes or resumed or (unfinished and action == "undo"):
+                begun = resumed or Checkpoint(action, state, new_head, head, saved or head, True)
+                _write(store, ground, plan.deltas, begun)
+        if resumed and not _has_new_work(store, resumed, plan.deltas):
+            saved = resumed.workspace if resumed.workspace != resumed.head else None
     return Restoration(state, new_head, changes.describe(plan.deltas), saved, plan.kept, dry_run)
+
+
+def _is_same(checkpoint: Checkpoint, action: Action, state: str) -> bool:
+    return (checkpoint.action, checkpoint.target) == (action, state)
+
+
+def _has_new_work(store: Store, resumed: Checkpoint, deltas: Sequence[Delta]) -> bool:
+    """Whether finishing an interrupted run replaces anything that was written since."""
+    tree = store.tree_of(resumed.workspace)
+    return any(before and before != store.forest.find(tree, path) for path, before, _ in deltas)
+
+
+def _settings(store: Store, tree: str, current: Settings) -> Settings:
+    """The rules of a tree, which may have the workspace's own files. Those may not be stored."""
+
+    def read(name: str, limit: int) -> bytes:
+        entry, own = store.forest.find(tree, name), current.files[name]
+        if entry and entry.id == encoding.artifact_id(own):
+            return own
+        return store.read_file(tree, name, limit)
+
+    return Settings(
+        read(paths.RULES_FILE, limits.RULES_BYTES), read(paths.CONFIG_FILE, limits.CONFIG_BYTES)
+    )
+
+
+def _plan(ground: Ground, deltas: list[Delta], rules: Sequence[Settings]) -> Plan:
+    """What the current rules ignore was never observed. These other `rules` count too."""
+    plan = restoring.plan(deltas, lambda path: any(each.ignores(path) for each in rules))
+    obstacles, present = ground.survey(plan.deltas)
+    restoring.refuse(obstacles)
+    return Plan([delta for delta in plan.deltas if delta[0] not in present], plan.kept)
+
+
+def _write(store: Store, ground: Ground, deltas: Sequence[Delta], begun: Checkpoint) -> None:
+    started = False
+
+    def ready() -> None:
+        nonlocal started
+        with locked_transaction(store, heal=True) as txn:
+            _confirm(txn, ground, deltas)
+            txn.set_name(names.UNDO, msgspec.json.encode(begun).decode())
+        started = True
+
+    try:
+        with translated_errors():
+            rewrite(store, ground.root, store.layout.directory, deltas, ready)
+            with locked_transaction(store) as txn:
+                finished = msgspec.structs.replace(begun, pending=False)
+                txn.set_name(names.UNDO, msgspec.json.encode(finished).decode())
+                txn.set_name(names.HEAD, begun.target_head)
+    except AipError as error:
+        if not started:
+            raise
+        message = f"{error.message}\nthe workspace may be partly changed; nothing in it is lost"
+        hint = "remove the cause and run the command again to finish, or `aip undo` to go back"
+        raise AipError(error.code, message, hint, error.details) from error
+
+
+def _confirm(txn: Transaction, ground: Ground, deltas: Sequence[Delta]) -> None:
+    """Looks once more at what is about to be replaced. Only bytes with a sound stored copy may
+    go, so a file whose copy is damaged is stored again."""
+    if appeared := ground.survey(deltas)[0]:
+        raise scan.changed_meanwhile(appeared)
+    doomed: dict[str, list[Entry]] = {}
+    for path, before, _ in deltas:
+        if before:
+            doomed.setdefault(paths.split(path)[0], []).append(before)
+    identities = {entry.id for entries in doomed.values() for entry in entries}
+    unsound = txn.missing(identities)
+    txn.appender.skip([bytes.fromhex(identity) for identity in identities - unsound])
+    with files.open_directory(ground.root) as top:
+        scan.read_again(top, doomed, txn.appender if unsound else None, "confirming files")
 
 
 def apply_verified(
@@ -106,14 +171,8 @@ def _checkpoint(store: Store) -> Checkpoint | None:
     text = store.index.name(names.UNDO)
     try:
         return msgspec.json.decode(text, type=Checkpoint) if text else None
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, ValueError):
         raise AipError("damaged", "the undo checkpoint is damaged", "run `aip repair`") from None
-
-
-def _note(store: Store, checkpoint: Checkpoint, head: str) -> None:
-    with locked_transaction(store) as txn:
-        txn.set_name(names.UNDO, msgspec.json.encode(checkpoint).decode())
-        txn.set_name(names.HEAD, head)
 
 
 def _destination(
@@ -135,84 +194,3 @@ def _applied(store: Store, current: str, state: str) -> str:
     parent = store.parent_of(state)
     change = store.forest.diff(store.tree_of(parent) if parent else EMPTY_ID, store.tree_of(state))
     return restoring.applied(store.forest, current, list(change))
-
-
-def _plan(store: Store, root: str, deltas: list[Delta], guards: Sequence[str]) -> Plan:
-    """What the current rules ignore was never observed. The rules of `guards` count too."""
-    rules = [settings_of(store, tree) for tree in guards]
-    plan = restoring.plan(deltas, lambda path: any(each.ignores(path) for each in rules))
-    deleted = {path for path, _, after in plan.deltas if not after}
-    obstacles, present, clear = {}, set(), set()
-    with files.open_directory(root) as top:
-        for path, before, after in plan.deltas:
-            if before or not after:
-                continue
-            if path.partition("/")[0].casefold() == paths.STORE_DIR:
-                obstacles[path] = ": it could be taken for the store"
-            for step in [*paths.ancestors(path), path]:
-                if step in clear:
-                    continue
-                mode = _mode(top, step) if step not in deleted else None
-                if mode is None:
-                    break
-                if stat.S_ISDIR(mode) and step != path:
-                    clear.add(step)
-                    continue
-                if stat.S_ISDIR(mode):
-                    left = set(_files_below(root, path)) - deleted
-                    obstacles |= dict.fromkeys(left, f": it is ignored, and {path} must be a file")
-                elif step == path and _holds(top, path, after):
-                    present.add(path)
-                elif not any(
-                    _same_file(top, step, each)
-                    for each in deleted
-                    if each.casefold() == step.casefold()
-                ):
-                    obstacles[step] = ": it is ignored"
-                break
-    restoring.refuse(obstacles)
-    return Plan([delta for delta in plan.deltas if delta[0] not in present], plan.kept)
-
-
-def _mode(root: int, path: str) -> int | None:
-    directory, name = paths.split(path)
-    try:
-        with files.descriptor(engine.open_dir(root, directory)) as parent:
-            return os.lstat(name, dir_fd=parent).st_mode
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-
-
-def _same_file(root: int, one: str, other: str) -> bool:
-    """On a filesystem that folds case, a file that is being renamed seems to be in its own way."""
-    found = os.lstat(one, dir_fd=root)
-    return found.st_nlink == 1 and os.path.samestat(found, os.lstat(other, dir_fd=root))
-
-
-def _files_below(root: str, path: str) -> list[str]:
-    found: list[str] = []
-    pending = [path]
-    while pending:
-        directory = pending.pop()
-        with os.scandir(f"{root}/{directory}") as entries:
-            for entry in entries:
-                (pending if entry.is_dir(follow_symlinks=False) else found).append(
-                    f"{directory}/{entry.name}"
-                )
-    return found
-
-
-def _holds(root: int, path: str, entry: Entry) -> bool:
-    job = (paths.split(path)[0], [entry.name])
-    [(_, kinds, ids, _, _)] = engine.read_files(root, [job], None, None, silent)
-    return (kinds, ids) == ([entry.kind], [entry.id])
-
-
-def _confirm(root: str, deltas: Sequence[Delta]) -> None:
-    """Reads what is about to be replaced once more: only bytes that are stored may go."""
-    doomed: dict[str, list[Entry]] = {}
-    for path, before, _ in deltas:
-        if before:
-            doomed.setdefault(paths.split(path)[0], []).append(before)
-    with files.open_directory(root) as top:
-        scan.read_again(top, doomed, None, "confirming files")

@@ -8,17 +8,19 @@ import errno
 import os
 import stat
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 
 from msgspec.structs import replace
 
-from aip.core import paths
+from aip.core import paths, validity
 from aip.core.objects import Entry
+from aip.core.observation import Settings
 from aip.core.trees import Delta
 from aip.shell import engine, files
 from aip.shell.materialize import require_space, unpack
-from aip.shell.progress import phase
+from aip.shell.progress import phase, silent
 from aip.shell.removal import remove_tree
 from aip.shell.store import Store
 
@@ -36,9 +38,11 @@ def rewrite(
 ) -> None:
     """`private` is a directory of the caller's, beside the tree and locked. `ready` is called
     once everything is staged, before the first write."""
+    writes = [(path, after) for path, _, after in deltas if after]
+    steps: list[tuple[str, int | None]] = [(path, None) for path, _, after in deltas if not after]
+    steps += [(path, number) for number, (path, _) in enumerate(writes)]
     # The rules go last: an interrupted run must leave those in force under which it was planned.
-    writes = sorted(((p, e) for p, _, e in deltas if e), key=lambda write: write[0] in _SETTINGS)
-    deletions = [path for path, _, after in deltas if after is None]
+    steps.sort(key=lambda step: step[0] in _SETTINGS)
     staging = f"{private}/staging"
     if os.path.lexists(staging):
         remove_tree(staging)
@@ -49,27 +53,99 @@ def rewrite(
             numbered = [
                 replace(entry, name=str(number)) for number, (_, entry) in enumerate(writes)
             ]
-            _unpack(store, staged, numbered)
+            _unpack(store, staged, numbered, [path for path, _ in writes])
             ready()
             writer = _Writer(store, top, staged, f"{private}/rewritten")
             with phase("rewriting files", len(deltas)) as tick:
-                for path in deletions:
-                    if path not in _SETTINGS:
-                        writer.delete(path)
-                for number, (path, entry) in enumerate(writes):
-                    writer.place(str(number), path, entry)
-                    tick(len(deletions) + number)
-                for path in set(_SETTINGS).intersection(deletions):
-                    writer.delete(path)
+                for done, (path, number) in enumerate(steps):
+                    with files.naming(path):
+                        if number is None:
+                            writer.delete(path)
+                        else:
+                            writer.place(str(number), path, writes[number][1])
+                    tick(done)
+            # Only now, so that a directory whose files are all replaced keeps its identity.
+            for directory in {paths.split(path)[0] for path, number in steps if number is None}:
+                prune(top, directory)
     finally:
         with suppress(OSError):
             remove_tree(staging)
 
 
-def _unpack(store: Store, directory: int, entries: list[Entry]) -> None:
+def _unpack(store: Store, directory: int, entries: list[Entry], shown: list[str]) -> None:
+    """`shown` is what an error calls each entry."""
     identities = [entry.id for entry in entries]
     places = dict(zip(identities, store.places(identities), strict=True))
-    unpack(store, directory, {"": entries}, places, rehash=True)
+    for entry in entries:
+        if places[entry.id][1] or places[entry.id][5] != entry.size:
+            reason = "it is not of type artifact, or a tree misstates the size of it"
+            raise validity.invalid(entry.id, reason)
+    aliases = {entry.name: path for entry, path in zip(entries, shown, strict=True)}
+    unpack(store, directory, {"": entries}, places, rehash=True, aliases=aliases)
+
+
+class Ground:
+    """What lies on disk where new files are to go. Whatever is there and is not about to be
+    deleted was not observed, so one of `rules` ignores it."""
+
+    def __init__(self, root: str, rules: Sequence[Settings]) -> None:
+        self.root, self._rules = root, rules
+
+    def survey(self, deltas: Sequence[Delta]) -> tuple[dict[str, str], set[str]]:
+        """The paths in the way, each with a remark, and the new files that are there already."""
+        deleted = {path for path, _, after in deltas if not after}
+        added = {path: after for path, before, after in deltas if after and not before}
+        obstacles, present = {}, set()
+        with files.open_directory(self.root) as top:
+            look = cache(lambda path: None if path in deleted else _look(top, path))
+            store = look(paths.STORE_DIR)
+            for path, entry in added.items():
+                steps = [*paths.ancestors(path), path]
+                first = look(steps[0])
+                step = next((each for each in steps if not _is_directory(look(each))), path)
+                found = look(step)
+                if first and store and os.path.samestat(first, store):
+                    obstacles[path] = ": this filesystem takes it for the store"
+                elif _is_directory(found):
+                    left = set(self._contents(top, path)) - deleted
+                    obstacles |= dict.fromkeys(left, f": it is ignored, and {path} must be a file")
+                elif found and step == path and _holds(top, path, entry):
+                    present.add(path)
+                elif found and not _is_renamed(top, step, found, deleted):
+                    obstacles[step] = ": it is ignored"
+        return obstacles, present
+
+    def _contents(self, root: int, path: str) -> Iterator[str]:
+        """The files below a directory, and the empty directories there that are ignored."""
+        for directory, below in _walk(root, path):
+            if not below and any(each.ignores(directory, True) for each in self._rules):
+                yield directory
+            yield from (each for each, is_directory in below.items() if not is_directory)
+
+
+def _look(root: int, path: str) -> os.stat_result | None:
+    directory, name = paths.split(path)
+    try:
+        with files.naming(path), files.descriptor(engine.open_dir(root, directory)) as parent:
+            return os.lstat(name, dir_fd=parent)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def _is_directory(found: os.stat_result | None) -> bool:
+    return found is not None and stat.S_ISDIR(found.st_mode)
+
+
+def _is_renamed(root: int, path: str, found: os.stat_result, deleted: set[str]) -> bool:
+    """On a filesystem that folds case, a file that is being renamed seems to be in its own way."""
+    twins = (_look(root, each) for each in deleted if each.casefold() == path.casefold())
+    return found.st_nlink == 1 and any(twin and os.path.samestat(twin, found) for twin in twins)
+
+
+def _holds(root: int, path: str, entry: Entry) -> bool:
+    job = (paths.split(path)[0], [entry.name])
+    [(_, kinds, ids, _, _)] = engine.read_files(root, [job], None, None, silent)
+    return (kinds, ids) == ([entry.kind], [entry.id])
 
 
 class _Writer:
@@ -91,7 +167,6 @@ class _Writer:
                 with open(self._marker, "ab") as marker:
                     os.utime(marker.fileno(), ns=(modified, modified))
             os.unlink(name, dir_fd=parent)
-        prune(self._root, directory)
 
     def place(self, staged_name: str, path: str, entry: Entry) -> None:
         directory, name = paths.split(path)
@@ -101,19 +176,30 @@ class _Writer:
             except FileNotFoundError:
                 old = None
             if old and stat.S_ISDIR(old.st_mode):
-                _remove_empty(name, parent)
+                _remove_empty(self._root, path)
                 old = None
             self._inherit(self._staged, staged_name, entry, old)
             try:
                 os.rename(staged_name, name, src_dir_fd=self._staged, dst_dir_fd=parent)
             except OSError as cause:
                 if cause.errno != errno.EXDEV:
-                    raise OSError(cause.errno, cause.strerror, path) from None
-                # Another filesystem is mounted here. The old bytes are already in the store.
-                if old:
-                    os.unlink(name, dir_fd=parent)
-                _unpack(self._store, parent, [entry])
-                self._inherit(parent, name, entry, old)
+                    raise
+                self._place_from_beside(parent, entry, old)
+
+    def _place_from_beside(self, parent: int, entry: Entry, old: os.stat_result | None) -> None:
+        """For a directory on another filesystem than the staging one. The name is always the
+        same, so that a second run removes what a killed one left."""
+        beside = f".aip-{entry.id}.tmp"
+        with suppress(FileNotFoundError):
+            os.unlink(beside, dir_fd=parent)
+        try:
+            _unpack(self._store, parent, [replace(entry, name=beside)], [entry.name])
+            self._inherit(parent, beside, entry, old)
+            os.rename(beside, entry.name, src_dir_fd=parent, dst_dir_fd=parent)
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(beside, dir_fd=parent)
+            raise
 
     def _inherit(self, directory: int, name: str, entry: Entry, old: os.stat_result | None) -> None:
         if entry.kind == "link":
@@ -149,9 +235,21 @@ def prune(root: int, directory: str) -> None:
                 os.rmdir(name, dir_fd=parent)
 
 
-def _remove_empty(name: str, parent: int) -> None:
+def _walk(root: int, path: str) -> Iterator[tuple[str, dict[str, bool]]]:
+    """A directory and those below it, parents first, each with its paths and which of those are
+    directories. Unlike `os.walk`, it reaches any depth."""
+    pending = [path]
+    while pending:
+        directory = pending.pop()
+        with files.descriptor(engine.open_dir(root, directory)) as fd, os.scandir(fd) as listing:
+            below = {f"{directory}/{e.name}": e.is_dir(follow_symlinks=False) for e in listing}
+        yield directory, below
+        pending += [each for each, is_directory in below.items() if is_directory]
+
+
+def _remove_empty(root: int, path: str) -> None:
     """Removes a directory that holds only directories, and fails on anything else."""
-    for _, below, _, fd in os.fwalk(name, topdown=False, dir_fd=parent):
-        for each in below:
-            os.rmdir(each, dir_fd=fd)
-    os.rmdir(name, dir_fd=parent)
+    for directory, _ in reversed(list(_walk(root, path))):
+        above, name = paths.split(directory)
+        with files.descriptor(engine.open_dir(root, above)) as parent:
+            os.rmdir(name, dir_fd=parent)

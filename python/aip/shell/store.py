@@ -4,7 +4,7 @@ import errno
 import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import TypeVar
 
 from aip.core import encoding, limits, names, validity
@@ -19,19 +19,35 @@ from aip.shell.progress import phase
 
 T = TypeVar("T", bound=Object)
 
-_REPAIR = "run `aip repair` to rebuild the index from the packs"
+REPAIR = "run `aip repair` to rebuild the index from the packs"
 HEAL = (
-    "`aip object verify --all` lists what is affected, and `aip snapshot --rehash` heals whatever "
-    "the workspace still has"
+    "`aip object verify --all` lists what is affected, `aip snapshot --rehash` heals whatever "
+    "the workspace still has, and `aip repair` mends the index"
 )
-_SQLITE_FULL = 13
-_SQLITE_DAMAGED = (1, 8, 11, 18, 19, 20, 26)
+_MAKE_ROOM = "free some space (`aip clean` removes old copies) and try again"
+_NO_ACCESS = "check that this user can write to .aip and its files; if so, run `aip repair`"
+_SQLITE_FAULTS: dict[int, tuple[Code, str]] = {
+    sqlite3.SQLITE_FULL: ("no-space", _MAKE_ROOM),
+    sqlite3.SQLITE_IOERR: ("storage", "check the free space and the system log, and try again"),
+    sqlite3.SQLITE_READONLY: ("storage", _NO_ACCESS),
+    sqlite3.SQLITE_CANTOPEN: ("storage", _NO_ACCESS),
+    sqlite3.SQLITE_BUSY: ("storage", "another program holds it open; try again"),
+    sqlite3.SQLITE_PROTOCOL: ("storage", "try again"),
+    sqlite3.SQLITE_NOMEM: ("storage", "free some memory; if that is not it, run `aip repair`"),
+}
+MISREAD = (TypeError, ValueError, LookupError, AttributeError, OverflowError)
+"""What a damaged row of the index can lead to. SQLite does not check rows as it reads them."""
 _BATCH_BYTES = 16 << 20
+OVERSIZED = f"it is over the limit of {limits.OBJECT_BYTES:,} bytes for an object"
 
 
 def damaged(identity: str) -> AipError:
     message = f"object {names.short(identity)} is damaged or missing"
     return AipError("damaged", message, HEAL, {"id": identity})
+
+
+def is_oversized(place: Place) -> bool:
+    return place[1] != 0 and place[5] > limits.OBJECT_BYTES
 
 
 @contextmanager
@@ -40,17 +56,18 @@ def translated_errors() -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as cause:
-        code = getattr(cause, "sqlite_errorcode", 1) & 0xFF
-        if code in _SQLITE_DAMAGED:
-            raise AipError("damaged", f"cannot use the store's index: {cause}", _REPAIR) from cause
-        kind: Code = "no-space" if code == _SQLITE_FULL else "storage"
-        raise AipError(kind, f"cannot use the store's index: {cause}") from cause
+        number = getattr(cause, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        code, hint = _SQLITE_FAULTS.get(number, ("damaged", REPAIR))
+        message = f"cannot use the store's index: {printable(str(cause))}"
+        if number == sqlite3.SQLITE_IOERR:
+            # SQLite does not pass on the errno, and reports most failures for lack of space so.
+            message += " (the disk is full or failing)"
+        raise AipError(code, message, hint) from cause
     except BrokenPipeError:
         raise
     except OSError as cause:
         if cause.errno in (errno.ENOSPC, errno.EDQUOT):
-            hint = "free some space (`aip clean` removes old copies) and try again"
-            raise AipError("no-space", files.describe(cause), hint) from cause
+            raise AipError("no-space", files.describe(cause), _MAKE_ROOM) from cause
         if cause.errno == errno.EBADMSG:
             raise AipError("damaged", "a stored record is damaged", HEAL) from cause
         raise AipError("io", files.describe(cause)) from cause
@@ -70,11 +87,23 @@ def read_format(layout: Layout) -> int | None:
 def open_store(layout: Layout) -> Iterator["Store"]:
     with translated_errors():
         if read_format(layout) != FORMAT:
-            raise AipError("damaged", "the store's format file is damaged or missing", _REPAIR)
+            raise AipError("damaged", "the store's format file is damaged or missing", REPAIR)
         if not os.path.exists(layout.index) or not os.path.exists(layout.packs):
-            raise AipError("damaged", "the store's index or packs are missing", _REPAIR)
-        with closing(Store(layout, Index(layout.index))) as store:
-            yield store
+            raise AipError("damaged", "the store's index or packs are missing", REPAIR)
+        try:
+            with closing(Index(layout.index)) as index, closing(Store(layout, index)) as store:
+                yield store
+        except MISREAD as cause:
+            # Checking every row on every read would slow every command, so it is done only now.
+            if _index_is_sound(layout):
+                raise
+            raise AipError("damaged", "the store's index is damaged", REPAIR) from cause
+
+
+def _index_is_sound(layout: Layout) -> bool:
+    with suppress(sqlite3.Error, *MISREAD), closing(Index(layout.index)) as index:
+        return index.is_sound()
+    return False
 
 
 class Store:
@@ -103,8 +132,8 @@ class Store:
         """Each record's verified bytes, or None if it is damaged. Holds one batch at a time."""
         start = size = 0
         for end, place in enumerate(places, 1):
-            if place[1] and place[5] > limits.OBJECT_BYTES:
-                raise validity.invalid(place[0].hex(), "it is over the size limit for objects")
+            if is_oversized(place):
+                raise validity.invalid(place[0].hex(), OVERSIZED)
             size += place[5]
             if size >= _BATCH_BYTES or end == len(places):
                 batch, start, size = places[start:end], end, 0
@@ -166,7 +195,7 @@ class Store:
 
     def _named_state(self, value: str | None) -> str:
         if not value or len(value) != 64 or not names.is_prefix(value):
-            raise AipError("damaged", "HEAD or a label is damaged or missing", _REPAIR)
+            raise AipError("damaged", "HEAD or a label is damaged or missing", REPAIR)
         return value
 
     def tree_of(self, state: str) -> str:

@@ -11,13 +11,14 @@ from contextlib import contextmanager, suppress
 import msgspec
 
 from aip.core import encoding, validity
+from aip.core.errors import AipError
 from aip.core.objects import TYPE_NAMES, Object, type_name
 from aip.shell import engine, files
 from aip.shell.engine import Place
 from aip.shell.index import CATALOGUED
 from aip.shell.lock import writer_lock
 from aip.shell.progress import phase, silent
-from aip.shell.store import Store
+from aip.shell.store import REPAIR, Store, is_oversized
 
 NOTE = 255
 RECORD_HEADER = 64
@@ -28,12 +29,27 @@ _ROWS = 50_000
 
 
 class Note(msgspec.Struct):
+    """`at` is the note's own position. A stored file may hold another store's pack, and after
+    damage its notes would otherwise pass for this store's."""
+
     names: list[tuple[str, str]]
+    at: int
 
 
 def position(pack: int, offset: int) -> int:
     """A number that grows with every record written."""
     return (pack << 44) + offset
+
+
+def read_notes(store: Store, records: Iterable[Place]) -> dict[Place, Note]:
+    places = [place for place in records if place[1] == NOTE and not is_oversized(place)]
+    notes = {}
+    for place, data in zip(places, store.read_places(places), strict=True):
+        with suppress(ValueError, msgspec.DecodeError):
+            note = msgspec.json.decode(data or b"", type=Note)
+            if note.at == position(place[2], place[3]):
+                notes[place] = note
+    return notes
 
 
 class Transaction:
@@ -94,7 +110,8 @@ class Transaction:
             (bytes.fromhex(key), *item) for key, item in self._buffer.items() if key in missing
         ]
         if records:
-            self.appender.add(records, silent)
+            with files.naming(self.store.layout.pack(self._pack)):
+                self.appender.add(records, silent)
         self._buffer, self._buffered = {}, 0
 
     def _seal(self) -> Place | None:
@@ -102,13 +119,15 @@ class Transaction:
         self._flush()
         if self.appender.end == self._start and not self._names:
             return None
-        note, offset = msgspec.json.encode(Note(list(self._names.items()))), self.appender.end
+        offset = self.appender.end
+        note = msgspec.json.encode(Note(list(self._names.items()), position(self._pack, offset)))
         closer = engine.Appender(self._fd, self._pack, offset)
-        closer.add([(bytes.fromhex(encoding.object_id(note)), NOTE, note)], silent)
-        if os.fstat(self._fd).st_size > closer.end:
-            os.ftruncate(self._fd, closer.end)
-        with phase("syncing the pack", bytes=closer.end - self._start):
-            files.sync(self._fd)
+        with files.naming(self.store.layout.pack(self._pack)):
+            closer.add([(bytes.fromhex(encoding.object_id(note)), NOTE, note)], silent)
+            if os.fstat(self._fd).st_size > closer.end:
+                os.ftruncate(self._fd, closer.end)
+            with phase("syncing the pack", bytes=closer.end - self._start):
+                files.sync(self._fd)
         return closer.take(1)[0]
 
     def _commit(self, note: Place) -> None:
@@ -139,11 +158,14 @@ def transaction(store: Store, *, heal: bool = False) -> Iterator[Transaction]:
 @contextmanager
 def locked_transaction(store: Store, *, heal: bool = False) -> Iterator[Transaction]:
     """A transaction for a caller that holds the lock."""
+    if store.index.was_replaced():
+        message = "the store's index was rebuilt while this command ran"
+        raise AipError("storage", message, "run the command again")
     pack, start = _choose_pack(store)
     fd = os.open(store.layout.pack(pack), os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)
     try:
         if not start:
-            files.sync(store.packs)
+            files.sync_directory(store.layout.packs)
         txn = Transaction(store, fd, pack, start, heal)
         try:
             yield txn
@@ -167,6 +189,7 @@ def _choose_pack(store: Store) -> tuple[int, int]:
         number, length = packs.popitem()
         size = os.path.getsize(layout.pack(number)) if os.path.exists(layout.pack(number)) else 0
         if size > length and _ends_with_note(store, number, length):
+            _refuse_stale_index(store, number, length)
             # A failed commit may linger in SQLite's log, and a later recovery would accept it.
             # This commit replaces it there before its records are dropped.
             with index.writing():
@@ -178,6 +201,14 @@ def _choose_pack(store: Store) -> tuple[int, int]:
     with index.writing():
         index.set_pack(number, 0)
     return number, 0
+
+
+def _refuse_stale_index(store: Store, pack: int, length: int) -> None:
+    """A crash leaves at most one transaction past the committed length. Any more were committed,
+    to an index that has since lost its log or been replaced by an older copy."""
+    tail = [place for place in engine.survey(store.packs, pack, silent) if place[3] >= length]
+    if read_notes(store, tail[:-1]):
+        raise AipError("damaged", "the store's index is older than its packs", REPAIR)
 
 
 def _ends_with_note(store: Store, pack: int, length: int) -> bool:
