@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from blake3 import blake3
 from hypothesis import strategies as st
-from projects import contents
 
 from aip.shell.workspace import read_settings
+from projects import contents
 
 PATHS = st.lists(st.sampled_from(["a", "b", "c.log"]), min_size=1, max_size=3).map("/".join)
 EDITS = st.one_of(

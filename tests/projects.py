@@ -9,10 +9,13 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 import aip
 
+CHECKOUT = Path(__file__).parent.parent
+SCHEMAS = json.loads((CHECKOUT / "docs/schemas.json").read_text())
 AIP = [sys.executable, "-P", "-m", "aip"]
 LINKS = '[snapshot]\nsymlinks = "record"\n'
 
@@ -76,6 +79,7 @@ class Project:
         document = json.loads(done.stdout)
         assert set(document) == {"ok", "data" if document["ok"] else "error"}
         assert document.get("error", {}).get("code") != "internal", document
+        _validate(document, arguments[:cut])
         return document["data" if document["ok"] else "error"]
 
     def start(self, *arguments, **options):
@@ -89,6 +93,15 @@ class Project:
 
         with open_store(Layout(str(self.root))) as store:
             return b"\n".join(store.read_places(store.index.every_place()))
+
+
+def _validate(document, arguments):
+    """Every JSON answer in every test must fit the published schema."""
+    words = [str(word) for word in (arguments[2:] if arguments[0] == "-C" else arguments)]
+    names = ["apply-verify"] * ("--verify" in words) + ["-".join(words[:2]), words[0]]
+    name = next(name for name in names if name in SCHEMAS["$defs"]) if document["ok"] else "failure"
+    validator = jsonschema.Draft202012Validator(SCHEMAS | {"$ref": f"#/$defs/{name}"})
+    validator.validate(document.get("data", document))
 
 
 def contents(root):
@@ -128,5 +141,9 @@ def written_pid(path):
 
 
 def is_alive(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
-    return state.stdout.strip()[:1] not in ("", "Z")
+    """A zombie is dead, though nobody may be there to reap it."""
+    try:
+        os.kill(pid, 0)
+        return sys.platform != "linux" or ") Z " not in Path(f"/proc/{pid}/stat").read_text()
+    except (ProcessLookupError, FileNotFoundError):
+        return False

@@ -1,9 +1,9 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from projects import refused
 
 from aip.core import durations, history, names
+from projects import refused
 
 
 @given(st.permutations("abcdefghij"), st.data())
@@ -34,8 +34,12 @@ def test_a_long_history_needs_no_recursion_and_does_not_drift():
 def test_the_outline_keeps_the_largest_family_in_its_column():
     parents = {"r": [], "a": ["r"], "b": ["r"], "b1": ["b"], "b2": ["b"]}
     assert list(history.outline(parents)) == [
-        ("r", ""), ("a", "├─"), ("b", ""), ("b1", "├─"), ("b2", "└─"),
-    ]  # fmt: skip
+        ("r", ""),
+        ("a", "├─"),
+        ("b", ""),
+        ("b1", "├─"),
+        ("b2", "└─"),
+    ]
 
 
 def test_candidates_and_their_base():

@@ -1,9 +1,9 @@
 import pytest
-from projects import refused
 
 from aip.core import comparison, junit, trust
 from aip.core.comparison import Trial
 from aip.core.verdicts import STATUS_OF, CommandResult, Phase, Verification, exit_code, worst
+from projects import refused
 
 
 def command(reason):
@@ -44,8 +44,13 @@ def test_impossible_shapes_are_refused(build):
 def test_every_reason_has_its_exit_code():
     codes = {reason: exit_code(status, reason) for reason, status in STATUS_OF.items()}
     assert {reason for reason, code in codes.items() if code != 3} == {
-        None, "dry_run", "no_changes_to_verify", "command_failed", "changed_file_does_not_compile", "policy_refused",
-    }  # fmt: skip
+        None,
+        "dry_run",
+        "no_changes_to_verify",
+        "command_failed",
+        "changed_file_does_not_compile",
+        "policy_refused",
+    }
     assert (codes[None], codes["dry_run"], codes["command_failed"], codes["policy_refused"]) == (
         0,
         0,

@@ -3,9 +3,9 @@ import subprocess
 
 from hypothesis import given
 from hypothesis import strategies as st
-from projects import LINKS, Project, contents
 
 from aip.core import limits, linediff
+from projects import LINKS, Project, contents
 
 LINES = "".join(f"{n}\n" for n in range(1, 31))
 

@@ -11,9 +11,9 @@ import time
 from pathlib import Path
 
 import pytest
-from projects import Project, contents, is_alive, refused, written_pid
 
 import aip
+from projects import Project, contents, is_alive, refused, written_pid
 
 
 def sh(project, script, **options):
@@ -48,8 +48,15 @@ def test_the_evidence_holds_the_run_but_no_environment_or_local_path(project, mo
     monkeypatch.setenv("ORDINARY", "an-ordinary-value")
     result = project.repo.evaluate("HEAD", ["./run", "x"])
     stored = project.repo.show_object(result.id).object
-    expected = {"version": 2, "provenance": "executed", "kind": "test", "argv": ["./run", "x"],
-                "executable": "./run", "timeout_ms": 300_000, "output_limit": 1 << 20}  # fmt: skip
+    expected = {
+        "version": 2,
+        "provenance": "executed",
+        "kind": "test",
+        "argv": ["./run", "x"],
+        "executable": "./run",
+        "timeout_ms": 300_000,
+        "output_limit": 1 << 20,
+    }
     assert stored.items() >= expected.items()
     assert (output(project, result), output(project, result, stderr=True)) == ("out\n", "err\n")
     assert b"an-ordinary-value" not in project.stored_bytes()
@@ -66,9 +73,15 @@ def test_everything_after_the_delimiter_belongs_to_the_child(project):
 
 @pytest.mark.parametrize(
     "arguments",
-    [["true"], ["--"], ["--timeout", "0s", "--", "true"], ["--timeout", "5", "--", "true"],
-     ["--output-limit", "0", "--", "true"], ["--output-limit", "8388609", "--", "true"]],
-)  # fmt: skip
+    [
+        ["true"],
+        ["--"],
+        ["--timeout", "0s", "--", "true"],
+        ["--timeout", "5", "--", "true"],
+        ["--output-limit", "0", "--", "true"],
+        ["--output-limit", "8388609", "--", "true"],
+    ],
+)
 def test_an_invalid_invocation_exits_1_and_saves_nothing(project, arguments):
     assert project.json("evaluate", "HEAD", *arguments, status=1)["code"] in (
         "usage",

@@ -1,9 +1,9 @@
 import os
 
 import pytest
-from projects import contents, refused
 
 from aip.shell import materialize
+from projects import contents, refused
 
 
 def test_the_copy_holds_the_state_and_the_source_is_untouched(project, tmp_path):

@@ -8,6 +8,7 @@ import threading
 import unicodedata
 
 import pytest
+
 from projects import LINKS, contents, refused
 
 
@@ -55,8 +56,13 @@ def test_files_and_directories_trade_places(project):
     for old, new in (("a", "t"), ("b", "a"), ("t", "b")):
         os.rename(project.root / old, project.root / new)
     assert project.changes() == {
-        "a/f": "modified", "b/f": "modified", "d": "added", "d/in": "deleted", "x": "deleted", "x/child": "added",
-    }  # fmt: skip
+        "a/f": "modified",
+        "b/f": "modified",
+        "d": "added",
+        "d/in": "deleted",
+        "x": "deleted",
+        "x/child": "added",
+    }
     project.commit()
     project.repo.verify_objects()
 
@@ -269,6 +275,9 @@ def test_ignore_check_names_the_line(project):
         "paths"
     ]
     assert [(each["path"], each["ignored"], each["line"]) for each in found] == [
-        ("src/a.o", True, 2), ("src/a.c", False, None), ("src/build/x", True, 3), (".aip/lock", True, None),
-    ]  # fmt: skip
+        ("src/a.o", True, 2),
+        ("src/a.c", False, None),
+        ("src/build/x", True, 3),
+        (".aip/lock", True, None),
+    ]
     assert project.json("ignore", "check", "../outside", status=1)["code"] == "invalid-path"

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from aip.core.ignore import Rules
-from aip.shell.redirect import redirect
+from aip.shell.redirection.environment import redirect
 
 RULES = Rules(dict(enumerate([".venv", "build", "*.so", "_version.py", "__pycache__"], 1)))
 BASE = os.path.realpath(sys.executable)

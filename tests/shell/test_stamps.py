@@ -7,14 +7,14 @@ import tempfile
 import time
 from pathlib import Path
 
-import edits
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from projects import LINKS, Project, eventually
 
 import aip
+import edits
 from aip.shell import engine, files, progress
+from projects import LINKS, Project, eventually
 
 
 @given(st.lists(st.tuples(st.lists(edits.EDITS, max_size=5), st.booleans()), max_size=6))

@@ -4,9 +4,9 @@ import os
 import subprocess
 
 from blake3 import blake3
-from projects import Project, contents, refused
 
 import aip
+from projects import Project, contents, refused
 
 
 def test_init_makes_a_private_store_and_an_empty_root(project):
@@ -42,8 +42,13 @@ def test_siblings_stay_discoverable_and_a_base_restores_nothing(project):
 
 
 def test_a_snapshot_needs_an_existing_intent_and_base(project):
-    for arguments, code in [([], "usage"), (["--intent", "abcd"], "not-found"), (["-m", " "], "invalid-argument"),
-                            (["-m", "x", "--base", "nope"], "not-found"), (["--intent", project.repo.resolve()], "wrong-type")]:  # fmt: skip
+    for arguments, code in [
+        ([], "usage"),
+        (["--intent", "abcd"], "not-found"),
+        (["-m", " "], "invalid-argument"),
+        (["-m", "x", "--base", "nope"], "not-found"),
+        (["--intent", project.repo.resolve()], "wrong-type"),
+    ]:
         assert project.json("snapshot", *arguments, status=1)["code"] == code
     assert (len(project.repo.history()), project.repo.intents()) == (1, [])
 
@@ -136,10 +141,18 @@ def test_reported_evidence_is_a_claim_and_nothing_runs(project):
     stored = project.json("object", "show", added["id"])["object"]
     assert stored.pop("platform") and stored.pop("recorded_at").endswith("Z")
     assert stored == {
-        "type": "evidence", "version": 1, "provenance": "reported", "state": state, "kind": "test",
-        "operations": list(before.operations), "command": "touch ran", "result": "pass",
-        "directory": "sub", "reporter": "unspecified", "notes": "n",
-    }  # fmt: skip
+        "type": "evidence",
+        "version": 1,
+        "provenance": "reported",
+        "state": state,
+        "kind": "test",
+        "operations": list(before.operations),
+        "command": "touch ran",
+        "result": "pass",
+        "directory": "sub",
+        "reporter": "unspecified",
+        "notes": "n",
+    }
     assert list(contents(project.root)) == ["sub/f"]
     assert project.repo.state().verdict is None
     assert "reported, not run" in project.cli("state", "show", "HEAD").stdout

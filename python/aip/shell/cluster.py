@@ -47,7 +47,7 @@ def cluster_executor(
     def execute(states: Sequence[str]) -> list[Trial | str]:
         if not states:
             return []
-        with _connect(address) as client:
+        with _connect(address) as client, client.as_current():
             push(store, via, states, allow)
             return _gather(store, client, job, remote.absolute(via), states, cancel)
 

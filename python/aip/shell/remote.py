@@ -77,7 +77,7 @@ class _Fsspec:
         return None
 
     def read(self, name: str, start: int, end: int) -> bytes:
-        return bytes(self._fs.cat_file(f"{self._path}/{name}", start, end))
+        return bytes(self._fs.cat_file(f"{self._path}/{name}", start=start, end=end))
 
     def upload(self, local: str, name: str) -> None:
         if not self._fs.async_impl:

@@ -18,7 +18,7 @@ from aip.shell.copies import Home
 from aip.shell.host import now, platform
 from aip.shell.materialize import verify_graph, write_out
 from aip.shell.progress import Cancel, cancellable, phase
-from aip.shell.redirect import Redirection, redirect
+from aip.shell.redirection.environment import Redirection, redirect
 from aip.shell.removal import remove_tree
 from aip.shell.store import Store
 from aip.shell.transaction import transaction

@@ -1,0 +1,104 @@
+"""Every check. Plain `nox` runs `lint` and `tests`; tests always run against a built wheel."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import nox
+
+nox.options.sessions = ["lint", "tests"]
+nox.options.reuse_venv = "yes"
+
+PROJECT = nox.project.load_toml("pyproject.toml")
+OLDEST_AND_NEWEST = ["3.11", "3.14"]
+
+
+def install(session: nox.Session, *groups: str, extras: str = "[mcp,remote,cluster]") -> None:
+    session.install(f".{extras}", *nox.project.dependency_groups(PROJECT, *groups))
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Formatting, lints, types and layers, in both languages."""
+    install(session, "lint")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    session.run("python", "-m", "mypy.stubtest", "aip._native")
+    session.run("lint-imports", "--no-logo", env={"PYTHONPATH": "python"})
+    session.run("cargo", "fmt", "--check", external=True)
+    session.run(
+        "cargo", "clippy", "--all-targets", "--locked", "--", "-D", "warnings", external=True
+    )
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """The test suite. Arguments after `--` go to pytest."""
+    install(session, "test")
+    session.run("pytest", "-q", "-n", "auto", *session.posargs)
+
+
+@nox.session(python=OLDEST_AND_NEWEST)
+def versions(session: nox.Session) -> None:
+    """The test suite on the oldest and the newest supported Python."""
+    tests(session)
+
+
+@nox.session
+def unprivileged(session: nox.Session) -> None:
+    """For root, from whom permission faults hide: the suite as an ordinary user (Linux)."""
+    install(session, "test")
+    as_user = ["unshare", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
+    session.run(
+        *as_user, f"{session.bin}/pytest", "-q", "-n", "auto", *session.posargs, external=True
+    )
+
+
+@nox.session
+def faults(session: nox.Session) -> None:
+    """Fails, and kills the process at, every write, sync and rename in turn. Needs strace."""
+    install(session, "test")
+    session.run("pytest", "-q", "-n", "auto", "-m", "slow", "tests/storage", *session.posargs)
+
+
+@nox.session
+def fuzz(session: nox.Session) -> None:
+    """The parsers' fuzzers and the model test, for longer and with a fresh seed."""
+    install(session, "test")
+    files = session.posargs or ["tests/storage/test_fuzz.py", "tests/storage/test_model.py"]
+    session.run("pytest", "-q", "-n", "auto", *files, env={"HYPOTHESIS_PROFILE": "long"})
+
+
+@nox.session
+def packages(session: nox.Session) -> None:
+    """A wheel, an sdist and the committed tree each run the README's example elsewhere."""
+    session.install("maturin", "pytest")
+    checkout = Path.cwd()
+    with tempfile.TemporaryDirectory() as outside:
+        session.run("maturin", "build", "--release", "--out", outside)
+        session.run("maturin", "sdist", "--out", outside)
+        example = shutil.copy(checkout / "examples/rival-fixes.sh", outside)
+        with session.chdir(outside):
+            for source in [
+                *Path().glob("*.whl"),
+                *Path().glob("*.tar.gz"),
+                f"git+{checkout.as_uri()}",
+            ]:
+                session.install("--force-reinstall", str(source))
+                session.run("sh", example, external=True)
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Writes the command reference and the JSON Schemas again."""
+    install(session, extras="")
+    session.run("python", "docs/generate.py")
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """AIP beside git, jj and restic. See `nox -s bench -- --help`."""
+    install(session, "bench", extras="")
+    session.run("python", "benches/bench.py", *session.posargs)

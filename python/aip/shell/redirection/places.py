@@ -1,0 +1,45 @@
+"""Reads and writes the files of search paths. Those are full of places that are missing or
+unreadable, and Python passes over such places too."""
+
+import os
+from collections.abc import Iterator
+from os.path import dirname, lexists
+
+
+def entries_of(directory: str) -> list[os.DirEntry[str]]:
+    try:
+        return list(os.scandir(directory))
+    except OSError:
+        return []
+
+
+def names_in(directory: str) -> list[str]:
+    return [entry.name for entry in entries_of(directory)]
+
+
+def children_of(directory: str) -> list[str]:
+    return sorted(entry.path for entry in entries_of(directory))
+
+
+def files_below(directory: str) -> Iterator[str]:
+    return (f"{parent}/{name}" for parent, _, names in os.walk(directory) for name in names)
+
+
+def read_text(path: str, size: int = -1) -> str:
+    try:
+        with open(path, "rb") as file:
+            return os.fsdecode(file.read(size))
+    except OSError:
+        return ""
+
+
+def write_text(path: str, text: str, mode: int = 0o600) -> None:
+    os.makedirs(dirname(path), exist_ok=True)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        file.write(os.fsencode(text))
+
+
+def make_link(target: str, path: str) -> None:
+    os.makedirs(dirname(path), exist_ok=True)
+    if not lexists(path):
+        os.symlink(target, path)
