@@ -133,6 +133,11 @@ def test_reports_are_compared_test_by_test():
     )
 
 
+def test_the_tests_of_a_module_that_no_longer_imports_are_broken():
+    changes = junit.compare({"m::t": "passed"}, {"m": "uncollected"})
+    assert (changes.broken, changes.removed) == (["m::t"], [])
+
+
 @pytest.mark.parametrize("report", [b"", b"<a>", b'<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>'])
 def test_a_report_that_is_not_plain_xml_is_no_report(report):
     assert junit.sanitize(report, str) is None

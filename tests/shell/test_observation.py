@@ -200,6 +200,15 @@ def test_links_are_refused_by_default(project):
     assert 'symlinks = "record"' in caught.value.hint
 
 
+def test_a_link_that_restore_tolerated_is_still_refused_afterwards(project):
+    project.commit({"f": "x"})
+    (project.root / "link").symlink_to("f")
+    for _ in range(2):
+        project.repo.apply("HEAD")
+        with refused("unsupported-entry"):
+            project.changes()
+
+
 def test_recorded_links_are_never_followed(project, tmp_path):
     (tmp_path / "outside").mkdir()
     (tmp_path / "outside/secret").write_text("s")

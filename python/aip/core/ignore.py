@@ -92,17 +92,12 @@ class Rules:
         return is_directory or not wants_directory
 
     def _scope(self, directory: str) -> _Scope:
-        unknown = []
-        while directory not in self._scopes:
-            unknown.append(directory)
-            directory = paths.split(directory)[0]
-        scope = self._scopes[directory]
-        for path in reversed(unknown):
-            name = paths.split(path)[1]
+        for path in paths.descent(directory, self._scopes):
+            parent, name = paths.split(path)
+            ignore, keep, _ = self._scopes[parent]
             inherited = self.line(path, is_directory=True)
-            scope = _Scope(descend(scope.ignore, name), descend(scope.keep, name), inherited)
-            self._scopes[path] = scope
-        return scope
+            self._scopes[path] = _Scope(descend(ignore, name), descend(keep, name), inherited)
+        return self._scopes[directory]
 
 
 def read_lines(content: bytes) -> dict[int, str]:

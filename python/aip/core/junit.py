@@ -94,15 +94,21 @@ def merge(reports: Sequence[Tests]) -> Tests | None:
     return tests if reports else None
 
 
+def _is_in(test: str, module: str) -> bool:
+    return test.startswith((module + "::", module + "."))
+
+
 def compare(before: Mapping[str, TestStatus], after: Mapping[str, TestStatus]) -> TestChanges:
     now = dict(after)
     for module in (
         key for key, status in before.items() if status == "uncollected" and key not in now
     ):
         # A module that failed to import appears as one test, and once mended as the tests in it.
-        inside = {s for key, s in after.items() if key.startswith((module + "::", module + "."))}
+        inside = {s for key, s in after.items() if _is_in(key, module)}
         if inside:
             now[module] = "failed" if inside & {*_FAILING} else min(inside, key=_SEVERITY.index)
+    for module in (key for key, status in after.items() if status == "uncollected"):
+        now |= {key: "failed" for key in before.keys() - now.keys() if _is_in(key, module)}
     failed = {key for key, status in before.items() if status in _FAILING}
     removed = before.keys() - now.keys()
     skipped = {key for key in before if now.get(key) == "skipped" != before[key]}

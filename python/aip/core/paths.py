@@ -1,5 +1,7 @@
 """Paths inside a state: relative, UTF-8, separated by `/`. The root directory is `""`."""
 
+from collections.abc import Container
+
 from aip.core import limits
 from aip.core.errors import AipError, printable
 
@@ -24,6 +26,15 @@ def depth(path: str) -> int:
 def ancestors(path: str) -> list[str]:
     """The directories above `path`, outermost first, without the root."""
     return [path[:index] for index, char in enumerate(path) if char == "/"]
+
+
+def descent(path: str, known: Container[str]) -> list[str]:
+    """The way down to `path` from its nearest known ancestor. The root must be known."""
+    way = []
+    while path not in known:
+        way.append(path)
+        path = split(path)[0]
+    return way[::-1]
 
 
 def within(path: str, directory: str) -> bool:

@@ -97,11 +97,10 @@ class Forest:
         """The tree that results from `edits`. A file replaces a directory, and the reverse."""
         found: dict[str, Entry | None] = {"": self._root(root)}
         for directory in edits:
-            for path in [*paths.ancestors(directory), directory] if directory else ():
-                if path not in found:
-                    parent, name = paths.split(path)
-                    entry = self._child(found[parent], name)
-                    found[path] = entry if entry and entry.kind == "dir" else None
+            for path in paths.descent(directory, found):
+                parent, name = paths.split(path)
+                entry = self._child(found[parent], name)
+                found[path] = entry if entry and entry.kind == "dir" else None
         below: Edits = defaultdict(dict)
         for path in sorted(found, key=len, reverse=True):
             changes = edits.get(path, {})

@@ -204,7 +204,7 @@ class Runner:
         )
 
         def recordable(text: str) -> str:
-            return redactor.text(text.replace(self.home.work, "."))
+            return redactor.text(text.replace(self.home.work, ".").replace(self.home.path, ".."))
 
         evidence = ExecutedEvidence(
             state=self.state,

@@ -24,14 +24,15 @@ _HEAD_START_SECONDS = 1.0
 
 class Cache:
     """What the last scan saw. The files' hashes are those of the stored tree `anchor`, as amended
-    by `overlay`; `scope` says under which rules the listings were filtered."""
+    by `overlay`; `scope` says under which rules the listings were filtered, and
+    `refusable_links` that they hold links which those rules alone would refuse."""
 
     def __init__(self) -> None:
         self.directories: dict[str, tuple[bytes, bytes, bytes, bytes]] = {}
         self.anchor = ""
         self.overlay: list[tuple[str, tuple[Any, ...] | None]] = []
         self.scope = ""
-        self.has_links = False
+        self.refusable_links = False
         self.token = ""
         self.unsettled: set[str] = set()
         self.unwatched: set[str] = set()

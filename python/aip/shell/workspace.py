@@ -134,7 +134,7 @@ class Workspace:
         cache = sweep.cache
         ledger = Ledger(cache.directories.copy(), scope)
         changed = scan.stale_directories(sweep, ledger)
-        if cache.scope != scope.digest or (cache.has_links and not scope.records_links):
+        if cache.scope != scope.digest or (cache.refusable_links and not scope.any_links):
             changed = list(cache.directories)
             if scope.settings:
                 # Parsed here, so that a malformed line fails even a scan that finds no file.
@@ -196,11 +196,12 @@ def _revised(sweep: Sweep, ledger: Ledger, scope: Scope, new: set[str]) -> Cache
     same_epoch = old.token.partition(" ")[0] == sweep.token.partition(" ")[0]
     watch_is_current = not sweep.token or (same_epoch and len(sweep.paths) <= _FEW_SUSPECTS)
     unchanged = not ledger.edits and old.scope == scope.digest and directories == old.directories
-    if unchanged and watch_is_current:
+    if unchanged and watch_is_current and (scope.any_links or not old.refusable_links):
         return None
     cache = Cache()
     cache.directories, cache.scope, cache.token = directories, scope.digest, sweep.token
-    cache.has_links = bool(ledger.links) or (old.has_links and scope.records_links)
+    if scope.any_links and (ledger.links or old.refusable_links):
+        cache.refusable_links = not scope._replace(any_links=False).records_links
     if sweep.token:
         examined = (
             directories.keys() if sweep.complete else directories.keys() & {*sweep.paths, *new}
