@@ -2,6 +2,8 @@
 
 import random
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -131,6 +133,17 @@ def test_each_file_can_be_lost_or_cut(victim, name, harm):
         assert victim.repo.history() == victim.history
     state = victim.repo.snapshot("Next", rehash=True).state
     assert victim.repo.verify_objects(state).objects
+
+
+def test_a_state_that_the_index_fails_to_list_is_named_as_damage(victim):
+    first = bytes.fromhex(victim.repo.resolve("first"))
+    with closing(sqlite3.connect(victim.store / "index.sqlite")) as index, index:
+        index.execute("UPDATE links SET type = 'stbte' WHERE source = ?", (first,))
+    for ask in (victim.repo.history, victim.repo.verify_objects):
+        with refused("damaged", "index"):
+            ask()
+    victim.repo.repair()
+    assert victim.repo.history() == victim.history
 
 
 def test_a_lost_index_names_the_way_out(victim):

@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from unittest import mock
 
@@ -66,23 +68,24 @@ def recorded(repo, state):
     }
 
 
-@contextmanager
-def interrupted(steps):
-    """Ctrl-C arrives once that many paths have been written or deleted."""
-    left = [steps]
+def interrupt(steps, write, target):
+    """Ctrl-C arrives once that many paths have been changed. Says whether it came in time."""
+    done = []
 
     def counted(method):
         def step(*arguments):
-            left[0] -= 1
-            if left[0] < 0:
+            if steps:
+                done.append(method(*arguments))
+            if len(done) == steps:
                 raise KeyboardInterrupt
-            method(*arguments)
 
         return step
 
     methods = {name: counted(getattr(rewrite._Writer, name)) for name in ("place", "delete")}
     with mock.patch.multiple(rewrite._Writer, **methods), suppress(KeyboardInterrupt):
-        yield
+        write(target)
+        return False
+    return True
 
 
 @settings(max_examples=max(120, settings().max_examples))
@@ -90,7 +93,7 @@ def interrupted(steps):
     layouts=st.tuples(LAYOUTS, LAYOUTS, LAYOUTS),
     action=st.sampled_from(["restore", "apply"]),
     from_base=st.booleans(),
-    stop=st.none() | st.integers(0, 5),
+    stop=st.sampled_from([99, 1, 2, 3, 4, 0]),
     finish=st.booleans(),
 )
 def test_nothing_is_lost_or_touched_that_should_not_be(layouts, action, from_base, stop, finish):
@@ -121,11 +124,10 @@ def test_nothing_is_lost_or_touched_that_should_not_be(layouts, action, from_bas
             expected.pop(change.path, None)
             if change.after:
                 expected[change.path] = recorded(repo, target)[change.path]
-        if stop is not None:
-            with interrupted(stop):
-                write(target)
-        if stop is None or finish:
+        interrupted = interrupt(stop, write, target)
+        if interrupted and finish:
             write(target)
+        if finish or not interrupted:
             assert contents(project.root) == expected
             assert repo.resolve() == (target if action == "restore" else head)
             assert action == "apply" or recorded(repo, target).items() <= expected.items()
@@ -202,8 +204,7 @@ def test_a_file_saved_while_the_new_ones_are_staged_survives(project, monkeypatc
 def test_work_done_after_an_interruption_is_saved_and_named(project):
     base = project.commit({"a": "old", "b": "old"})
     fix = project.sibling(base, {"a": "new", "b": "new"})
-    with interrupted(1):
-        project.repo.restore(fix)
+    assert interrupt(1, project.repo.restore, fix)
     project.write({"b": "typed since"})
     assert recorded(project.repo, project.repo.restore(fix).saved)["b"] == ("file", b"typed since")
     assert project.repo.undo().head == base
@@ -212,8 +213,7 @@ def test_work_done_after_an_interruption_is_saved_and_named(project):
 def test_a_snapshot_ends_an_interrupted_run(project):
     base = project.commit({"a": "old", "b": "old"})
     fix = project.sibling(base, {"a": "new", "b": "new"})
-    with interrupted(1):
-        project.repo.restore(fix)
+    assert interrupt(1, project.repo.restore, fix)
     later = project.commit({"b": "days of work"})
     project.repo.restore(fix)
     assert project.repo.undo().head == later
@@ -245,6 +245,16 @@ def test_a_name_like_the_stores_is_restored_where_case_counts(project):
     project.commit({".AIP/notes": None})
     project.repo.restore(first)
     assert (project.root / ".AIP/notes").read_text() == "mine"
+
+
+def test_names_are_written_as_utf_8_in_any_locale(project):
+    first = project.commit({"café/é": "old", "ñ": "file"})
+    project.commit({"café/é": None, "ñ": None, "ñ/ü": "directory"})
+    script = "import aip, sys; aip.Repository.open().restore(sys.argv[1])"
+    environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-c", script, first]
+    subprocess.run(command, cwd=project.root, env=environment, check=True)
+    assert contents(project.root) == {"café/é": ("file", b"old"), "ñ": ("file", b"file")}
 
 
 @pytest.mark.skipif(os.geteuid() == 0, reason="root may write anywhere")

@@ -138,6 +138,15 @@ class Index:
             return False
         return not self._db.execute(_MISFITS, (len(TYPE_NAMES) - 1,)).fetchone()
 
+    def lists_everything(self) -> bool:
+        """Whether each object that should be listed is, and nothing else."""
+        stored = "SELECT id FROM objects WHERE type = ?"
+        return all(
+            {row[0].hex() for row in self._db.execute(stored, (TYPE_NAMES.index(kind),))}
+            == set(self.linked(kind))
+            for kind in map(type_name, CATALOGUED)
+        )
+
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Every query inside sees the same commit."""

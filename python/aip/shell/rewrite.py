@@ -123,8 +123,14 @@ class Ground:
             yield from (each for each, is_directory in below.items() if not is_directory)
 
 
-def _look(root: int, path: str) -> os.stat_result | None:
+def _split(path: str) -> tuple[str, bytes]:
+    """Names in a state are UTF-8, and `os` would encode them for the locale."""
     directory, name = paths.split(path)
+    return directory, name.encode(errors="surrogateescape")
+
+
+def _look(root: int, path: str) -> os.stat_result | None:
+    directory, name = _split(path)
     try:
         with files.naming(path), files.descriptor(engine.open_dir(root, directory)) as parent:
             return os.lstat(name, dir_fd=parent)
@@ -159,7 +165,7 @@ class _Writer:
         self._newest_deleted = self._deleted_at
 
     def delete(self, path: str) -> None:
-        directory, name = paths.split(path)
+        directory, name = _split(path)
         with files.descriptor(engine.open_dir(self._root, directory)) as parent:
             modified = os.lstat(name, dir_fd=parent).st_mtime_ns
             if self._newest_deleted < modified < time.time_ns() + _NEAR_FUTURE:
@@ -169,7 +175,7 @@ class _Writer:
             os.unlink(name, dir_fd=parent)
 
     def place(self, staged_name: str, path: str, entry: Entry) -> None:
-        directory, name = paths.split(path)
+        directory, name = _split(path)
         with files.descriptor(self._open_making(directory)) as parent:
             try:
                 old = os.lstat(name, dir_fd=parent)
@@ -195,7 +201,7 @@ class _Writer:
         try:
             _unpack(self._store, parent, [replace(entry, name=beside)], [entry.name])
             self._inherit(parent, beside, entry, old)
-            os.rename(beside, entry.name, src_dir_fd=parent, dst_dir_fd=parent)
+            os.rename(beside, entry.name.encode(), src_dir_fd=parent, dst_dir_fd=parent)
         except BaseException:
             with suppress(OSError):
                 os.unlink(beside, dir_fd=parent)
@@ -217,7 +223,7 @@ class _Writer:
         with suppress(FileNotFoundError):
             return engine.open_dir(self._root, directory)
         for path in [*paths.ancestors(directory), directory]:
-            above, name = paths.split(path)
+            above, name = _split(path)
             with (
                 files.descriptor(engine.open_dir(self._root, above)) as fd,
                 suppress(FileExistsError),
@@ -230,7 +236,7 @@ def prune(root: int, directory: str) -> None:
     """Removes a directory if it is empty, and those above it that this leaves empty."""
     with suppress(OSError):
         while directory:
-            directory, name = paths.split(directory)
+            directory, name = _split(directory)
             with files.descriptor(engine.open_dir(root, directory)) as parent:
                 os.rmdir(name, dir_fd=parent)
 
@@ -242,7 +248,8 @@ def _walk(root: int, path: str) -> Iterator[tuple[str, dict[str, bool]]]:
     while pending:
         directory = pending.pop()
         with files.descriptor(engine.open_dir(root, directory)) as fd, os.scandir(fd) as listing:
-            below = {f"{directory}/{e.name}": e.is_dir(follow_symlinks=False) for e in listing}
+            kinds = {os.fsencode(e.name): e.is_dir(follow_symlinks=False) for e in listing}
+        below = {f"{directory}/{n.decode(errors='surrogateescape')}": k for n, k in kinds.items()}
         yield directory, below
         pending += [each for each, is_directory in below.items() if is_directory]
 
@@ -250,6 +257,6 @@ def _walk(root: int, path: str) -> Iterator[tuple[str, dict[str, bool]]]:
 def _remove_empty(root: int, path: str) -> None:
     """Removes a directory that holds only directories, and fails on anything else."""
     for directory, _ in reversed(list(_walk(root, path))):
-        above, name = paths.split(directory)
+        above, name = _split(directory)
         with files.descriptor(engine.open_dir(root, above)) as parent:
             os.rmdir(name, dir_fd=parent)

@@ -102,7 +102,7 @@ def open_store(layout: Layout) -> Iterator["Store"]:
 
 def _index_is_sound(layout: Layout) -> bool:
     with suppress(sqlite3.Error, *MISREAD), closing(Index(layout.index)) as index:
-        return index.is_sound()
+        return index.is_sound() and index.lists_everything()
     return False
 
 
