@@ -144,7 +144,7 @@ class Index:
         return all(
             {row[0].hex() for row in self._db.execute(stored, (TYPE_NAMES.index(kind),))}
             == set(self.linked(kind))
-            for kind in map(type_name, CATALOGUED)
+            for kind in [type_name(each) for each in CATALOGUED]
         )
 
     @contextmanager
