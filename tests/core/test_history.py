@@ -46,8 +46,8 @@ def test_candidates_and_their_base():
     parent = {"base": "root", "a": "base", "a2": "a", "b": "base"}
     assert history.tips({state: [parent[state]] for state in ("a", "a2", "b")}) == ["a2", "b"]
     assert history.common_ancestor(["a2", "b"], parent.get) == "base"
-    assert history.common_ancestor(["a2"], parent.get) == "a"
-    assert history.common_ancestor(["root", "a"], parent.get) is None
+    assert history.common_ancestor(["a2", "a"], parent.get) == "a"
+    assert history.common_ancestor(["other", "a"], parent.get) is None
 
 
 @pytest.mark.parametrize(

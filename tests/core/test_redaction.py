@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,6 +21,12 @@ def test_values_of_secret_names_are_replaced(name):
 def test_short_values_other_names_and_the_switch():
     assert Redactor({"KEY": "1234567", "USER": "12345678"}).text("12345678") == "12345678"
     assert Redactor({"KEY": "12345678"}, enabled=False).text("12345678" + KEY) == "12345678" + KEY
+
+
+@pytest.mark.parametrize("quote", [repr, json.dumps])
+@pytest.mark.parametrize("secret", ['p@ss"word\\123', "it's\nsecret", "both'\"quotes"])
+def test_quoted_spellings_are_replaced_too(secret, quote):
+    assert Redactor({"KEY": secret}).text(quote(secret))[1:-1] == "[REDACTED:KEY]"
 
 
 def test_longest_first_then_by_name():

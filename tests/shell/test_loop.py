@@ -132,11 +132,68 @@ def test_compare_finds_the_winner_and_sees_through_a_deleted_test(rivals, argv):
     assert len(rivals.repo.clean().removed) == 2
 
 
+TWO = "def test_a(): assert {}\ndef {}(): assert 0\ndef test_c(): pass\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "flags"),
+    [
+        (
+            {"test_x.py": "import os\ndef test_b(): os._exit(1)\n"},
+            {"test_x.py": "def test_c(): pass\n"},
+            [],
+        ),
+        ({"test_x.py": TWO.format(0, "test_b")}, {"test_x.py": TWO.format(1, "b")}, ["-x"]),
+        (
+            {"test_x.py": TWO.format(1, "test_b"), "test_y.py": "import missing\n"},
+            {
+                "test_x.py": TWO.format(1, "test_b").replace(
+                    "assert 0", "__import__('pytest').skip()"
+                ),
+                "test_y.py": "def test_y(): pass\n",
+            },
+            [],
+        ),
+        (
+            {"test_x.py": TWO.format(1, "test_b")},
+            {"conftest.py": "def pytest_sessionfinish(session): session.exitstatus = 0\n"},
+            [],
+        ),
+    ],
+    ids=["base-crashes", "base-stops-early", "base-is-not-collected", "exit-status-is-forged"],
+)
+def test_other_ways_to_dodge_a_failing_test_do_not_win(project, before, after, flags):
+    project.commit(before, "Import")
+    [row] = project.repo.compare(["pytest", *flags], states=[project.commit(after)]).candidates
+    assert (row.result, project.repo.get(row.evidence).exit_code) == ("unknown", 0)
+    assert "test_b" in row.cause
+
+
+def test_a_deletion_is_seen_across_steps_and_against_a_listed_base(rivals):
+    base, later = rivals.repo.resolve(), rivals.sibling("cheat", {"note": ""})
+    for states in ([later], [base, "cheat"]):
+        result = rivals.repo.compare(["pytest"], states=states)
+        assert (result.base.state, result.candidates[-1].result) == (base, "unknown")
+
+
+def test_the_copys_path_in_a_test_id_does_not_make_it_another_test(project):
+    test = "import pytest\n@pytest.mark.parametrize('f', [__file__])\ndef test_f(f): assert {}\n"
+    project.commit({"test_x.py": test.format(0)}, "Import")
+    assert (
+        project.repo.compare(
+            ["pytest"], states=[project.commit({"test_x.py": test.format(1)})]
+        ).result
+        == "pass"
+    )
+
+
 def test_protected_tests_come_from_another_state(rivals):
     options = ["--tests-from", "HEAD", "--protect", "test_*.py"]
     [row] = rivals.json("compare", "cheat", *options, "--", "pytest", status=2)["candidates"]
     derived = rivals.repo.state(row["evaluated"])
     assert (derived.parents, derived.tree) == ((row["state"],), rivals.repo.state().tree)
+    assert row["evidence"] in rivals.repo.choose("right", "Honest").evidence
+    assert rivals.repo.state("cheat").verdict == "fail"
     assert len(rivals.repo.compare(["true"], intent=rivals.intent).candidates) == 3
     assert (
         rivals.json("compare", "--intent", derived.intents[0], "--", "true", status=3)["candidates"]

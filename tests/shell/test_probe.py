@@ -187,7 +187,9 @@ def test_paths_of_the_source_map_into_the_copy_unless_ignored(project):
 def test_an_artifact_counts_only_if_the_run_wrote_it(project, tmp_path):
     project.commit({"old": "same", "again": "same"})
     seen = sh(
-        project, "printf same > again", artifacts={"old": "old", "again": "again", "none": "old/x"}
+        project,
+        "printf same > again; chmod 600 old",
+        artifacts={"old": "old", "again": "again", "none": "old/x"},
     )
     assert seen["artifacts"] == {
         "old": {"kind": "absent"},

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from aip.core.ignore import Rules
+from aip.core.redirect import Spaces
 from aip.shell.redirection.environment import redirect
 
 RULES = Rules(dict(enumerate([".venv", "build", "*.so", "_version.py", "__pycache__"], 1)))
@@ -116,15 +117,12 @@ class Project:
     def redirect(self, program="sh", *arguments):
         self.runs += 1
         (scratch := self.root / f"run's {self.runs}").mkdir()
-        return redirect(
-            self.environment,
-            str(program),
-            source=str(self.source),
-            copy=str(self.copy),
-            scratch=str(scratch),
-            is_ignored=lambda path, folder: RULES.line(path, is_directory=folder) is not None,
-            arguments=arguments,
+        space = Spaces(
+            str(self.source),
+            str(self.copy),
+            lambda path, folder: RULES.line(path, is_directory=folder) is not None,
         )
+        return redirect(self.environment, str(program), space, str(scratch), arguments)
 
     def run(self, program, *arguments, differing=()):
         """The last line that the command prints, and the cause for distrusting it."""

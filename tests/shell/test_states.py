@@ -3,6 +3,7 @@
 import os
 import subprocess
 
+import pytest
 from blake3 import blake3
 
 import aip
@@ -158,6 +159,38 @@ def test_reported_evidence_is_a_claim_and_nothing_runs(project):
     assert "reported, not run" in project.cli("state", "show", "HEAD").stdout
     with refused("wrong-type", "no output"):
         project.repo.log(added["id"])
+
+
+def test_reported_commands_are_redacted_too(project, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "zyxwvuts")
+    arguments = [
+        "evidence",
+        "add",
+        "--command",
+        "curl zyxwvuts",
+        "--notes",
+        "zyxwvuts",
+        "--result",
+        "pass",
+    ]
+    assert project.json(*arguments)["command"] == "curl [REDACTED:MY_TOKEN]"
+    assert b"zyxwvuts" not in project.stored_bytes()
+    assert project.json(*arguments, "--no-redact")["command"] == "curl zyxwvuts"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda repo: repo.evaluate("HEAD", "true"),
+        lambda repo: repo.create_intent("T", constraints="small"),
+        lambda repo: repo.compare(["true"], states=["HEAD"], tests_from="HEAD", protect="t*"),
+        lambda repo: repo.verify("HEAD", aip.VerifyOptions(run="true")),
+        lambda repo: repo.diff("HEAD", paths="src"),
+    ],
+)
+def test_a_string_is_never_taken_for_a_list(project, call):
+    with refused("invalid-argument", "must be a list"):
+        call(project.repo)
 
 
 def test_both_kinds_of_evidence_are_found_and_change_no_id(project):

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import signal
+import sys
 import threading
 from pathlib import Path
 
@@ -72,7 +73,7 @@ def test_the_baseline_is_a_gate(project, command, reason):
     assert trusted(project, no_baseline=True).status == "pass"
 
 
-@pytest.mark.parametrize("options", [{}, {"no_baseline": True}])
+@pytest.mark.parametrize("options", [{}, {"no_baseline": True}, {"baseline": "HEAD~2"}])
 def test_a_candidate_cannot_weaken_its_own_checks(project, options):
     project.commit(checks("test -f f") | {"f": ""})
     project.commit(checks("true") | {"f": None})
@@ -210,11 +211,15 @@ def test_the_gate_uses_the_commands_python_or_none(project, monkeypatch, tmp_pat
     project.commit({"bad.py": "x = (\n"})
     monkeypatch.setenv("PATH", str(tmp_path))
     assert trusted(project).reason == "no_verify_commands"
-    (tmp_path / "python3").write_text(
-        '#!/bin/sh\necho \'{"bad.py": "says the other Python"}\'; exit 1'
-    )
-    (tmp_path / "python3").chmod(0o755)
-    assert trusted(project).after.uncompilable == {"bad.py": "says the other Python"}
+    wrappers = {
+        f'{sys.executable} "$@"; echo noise >&2; exit 1': "changed_file_does_not_compile",
+        "exit 1": "command_not_executable",
+        "exit 127": "no_verify_commands",
+    }
+    for script, reason in wrappers.items():
+        (tmp_path / "python3").write_text(f"#!/bin/sh\n{script}")
+        (tmp_path / "python3").chmod(0o755)
+        assert trusted(project).reason == reason
 
 
 TESTS = "import os\ndef test_stays(): pass\ndef test_breaks(): {}\ndef test_{}(): pass\n"

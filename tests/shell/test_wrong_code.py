@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import aip
+from projects import LINKS
 
 CHECK = "import calc.add; assert calc.add.add(1, 2) == 3"
 
@@ -55,6 +56,58 @@ def test_code_that_still_comes_from_the_workspace_gives_no_verdict(editable):
     assert (result.result, result.exit_code) == ("unknown", 0) and "src/calc/add.py" in result.cause
     options = aip.VerifyOptions(run=(f'{argv[0]} -c "{code}"',), no_baseline=True)
     assert editable.repo.verify("broken", options).reason == "wrong_code"
+
+
+def test_rules_that_the_workspace_gains_later_do_not_hide_the_states_code(editable):
+    editable.write({".aipignore": ".venv/\nsrc/\n"})
+    argv = [editable.root / ".venv/bin/python", "-c", CHECK]
+    results = [
+        editable.repo.evaluate(state, argv).result for state in ("good", "broken", "deleted")
+    ]
+    assert results == ["pass", "fail", "fail"]
+
+
+@pytest.mark.parametrize("reuse", [False, True])
+def test_a_recorded_absolute_link_leads_into_the_copy(project, reuse):
+    copy, before = (
+        aip.CopyOptions(reuse=reuse),
+        project.commit({"aip.toml": LINKS, "real/f": "workspace"}),
+    )
+    project.repo.evaluate(before, ["true"], copy=copy)
+    (project.root / "lib").symlink_to(project.root / "real")
+    project.commit()
+    made = project.repo.attempt(["sh", "-c", "echo candidate > lib/f"], "Fix")
+    assert (made.counts, project.changes()) == (aip.Counts(modified=1), {})
+    for _ in range(2):
+        result = project.repo.evaluate(made.state, ["grep", "candidate", "lib/f"], copy=copy)
+        assert (result.result, result.workspace, result.redirected) == (
+            "pass",
+            "unchanged",
+            ("links",),
+        )
+
+
+def test_search_paths_that_link_to_recorded_code_lead_into_the_copy(project, monkeypatch):
+    tool = "#!/bin/sh\necho {}\n"
+    base = project.commit(
+        {".aipignore": "node_modules\n", "a/tool": tool.format("good"), "node_modules/dep/f": "dep"}
+    )
+    for link, target in {
+        "node_modules/@scope/a": "../../a",
+        "node_modules/.bin/tool": "../@scope/a/tool",
+    }.items():
+        (project.root / link).parent.mkdir()
+        (project.root / link).symlink_to(target)
+    broken, deleted = (
+        project.sibling(base, {"a/tool": text}) for text in (tool.format("bad"), None)
+    )
+    monkeypatch.setenv("NODE_PATH", f"{project.root}/node_modules")
+    monkeypatch.setenv("PATH", f"{project.root}/node_modules/.bin:{os.environ['PATH']}")
+    argv = ["sh", "-c", 'tool; "$NODE_PATH/@scope/a/tool"; cat "$NODE_PATH/dep/f"']
+    logs = [
+        project.repo.log(project.repo.evaluate(state, argv).id).text for state in (broken, deleted)
+    ]
+    assert logs == ["bad\nbad\ndep", "dep"]
 
 
 def test_a_test_that_commits_cannot_move_the_real_branch(project, monkeypatch):

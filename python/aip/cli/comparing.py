@@ -67,7 +67,7 @@ def _comparison_lines(result: Comparison) -> Iterator[str]:
     if not result.candidates:
         yield "There are no candidates to compare"
         return
-    rows = [*filter(None, [result.base]), *result.candidates]
+    rows = list({row.state: row for row in [result.base, *result.candidates] if row}.values())
     tested = any(row.tests for row in rows)
     counted = ("fixed", "broken", "removed") if tested else ("", "", "")
     header = [
@@ -78,7 +78,7 @@ def _comparison_lines(result: Comparison) -> Iterator[str]:
     yield ""
     for row in rows:
         yield from (f"{_name(row)}: {printable(remark)}" for remark in _remarks(row))
-    if not tested:
+    if result.base and not tested:
         yield paint.dim(
             "Tests were not compared one by one: the base wrote no JUnit report (see --junit)"
         )

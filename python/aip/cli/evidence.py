@@ -29,11 +29,12 @@ def evidence_command() -> None:
 @click.option("--type", "kind", default="test", show_default=True, help="The kind of check.")
 @click.option("--reporter", default="unspecified", show_default=True, help="Who says so.")
 @click.option("--notes", default="", help="Anything else, such as where it ran.")
-def add(state: str, text: str, result: Result, kind: str, reporter: str, notes: str) -> Reply:
+@click.option(
+    "--no-redact", is_flag=True, help="Store secrets in the command and notes as they are."
+)
+def add(text: str, result: Result, no_redact: bool, **options: str) -> Reply:
     """Record a reported result. It never counts as a verdict."""
-    added = repository().add_evidence(
-        text, result, state=state, kind=kind, reporter=reporter, notes=notes
-    )
+    added = repository().add_evidence(text, result, redact=not no_redact, **options)
     line = f"Recorded {paint.id(added.id)}: a reported {result} for {paint.id(added.state)}"
     return Reply(added, [line])
 

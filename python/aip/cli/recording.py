@@ -1,5 +1,6 @@
 """`init`, `snapshot` and `status`."""
 
+import os
 from collections.abc import Iterable, Iterator
 
 import click
@@ -10,6 +11,8 @@ from aip.core.changes import Change
 from aip.core.errors import itemize, plural, printable
 from aip.core.results import Snapshot, Status
 from aip.repository import Repository
+
+_IMPORT_HINT = "AIP follows Git's rules only after `aip ignore import`"
 
 intent_option = click.option("--intent", type=INTENT, help="An existing intent.")
 title_option = click.option(
@@ -33,6 +36,8 @@ def init_command(bare_rules: bool) -> Reply:
     data = {"root": created.root, "state": created.resolve(), "imported": created.imported}
     lines = [f"Created an AIP repository in {printable(created.root)}"]
     lines += import_lines(created.imported) if created.imported else []
+    if not bare_rules and not created.imported and os.path.lexists(".git"):
+        lines.append(f"{paint.yellow('note:')} .aipignore was left as it is; {_IMPORT_HINT}")
     return Reply(data, [*lines, paint.dim('Record the first state with: aip snapshot -m "Import"')])
 
 
@@ -80,6 +85,9 @@ def _status_lines(result: Status) -> Iterator[str]:
     count = plural(len(result.changes), "change") if result.changes else "No changes"
     yield f"{count} since {paint.id(result.head)}"
     yield from change_lines(result.changes)
+    edited = {change.path.rpartition("/")[2] for change in result.changes}
+    if ".gitignore" in edited and ".aipignore" not in edited:
+        yield f"{paint.yellow('note:')} a .gitignore changed; {_IMPORT_HINT}"
 
 
 def change_lines(changes: Iterable[Change]) -> Iterator[str]:

@@ -84,7 +84,7 @@ def verification_lines(opened: Repository, result: Verification) -> Iterator[str
     if result.checks_edited:
         yield f"{paint.yellow('note:')} this state edits [verify]; its edit was not used"
     for name, phase in (("baseline", result.baseline), ("candidate", result.after)):
-        if phase and (phase.commands or phase.uncompilable):
+        if phase and (phase.commands or phase.gate):
             yield f"{paint.bold(name)} {paint.id(phase.state)}"
             yield from _phase_lines(opened, phase)
     if result.tests:
@@ -103,6 +103,9 @@ def _phase_lines(opened: Repository, phase: Phase) -> Iterator[str]:
         yield itemize(
             "  does not compile:", [f"  {path}: {why}" for path, why in phase.uncompilable.items()]
         )
+    elif phase.gate:
+        yield f"  python3 could not check the changed files: evidence {paint.id(phase.gate)}"
+        yield from (f"    {line}" for line in output_tail(opened, phase.gate, merged=True))
     rows = [
         (
             paint.result(each.status),

@@ -63,16 +63,17 @@ class Judgement(NamedTuple):
     tests: junit.TestChanges | None
 
 
-def judge(trials: Sequence[Trial | str], base: Sequence[Trial | str] | None) -> Judgement:
-    """A trial that is text did not happen, for that reason. `base` is None for the base itself."""
+def judge(
+    trials: Sequence[Trial | str],
+    base: Sequence[Trial | str] = (),
+    edited: Sequence[tuple[bytes, bytes]] = (),
+) -> Judgement:
+    """A trial that is text did not happen, for that reason. `edited` are the test files that
+    differ from the base's, before and after."""
     done = [trial for trial in trials if isinstance(trial, Trial)]
     results = {trial.result for trial in done}
     decisive = next((trial for trial in done if trial.result != "pass"), done[0] if done else None)
-    before = junit.merge(
-        [t.tests for t in base or () if isinstance(t, Trial) and t.tests is not None]
-    )
-    after = junit.merge([trial.tests for trial in done if trial.tests is not None])
-    tests = None
+    before, after, tests = _tests(base), _tests(trials), None
     if before is not None and (after is not None or results == {"pass"}):
         tests = junit.compare(before, after or {})
     flaky, cause = {"pass", "fail"} <= results, None
@@ -83,11 +84,26 @@ def judge(trials: Sequence[Trial | str], base: Sequence[Trial | str] | None) -> 
         cause = next(trial for trial in trials if isinstance(trial, str))
     elif "unknown" in results:
         cause = next(trial.cause for trial in done if trial.result == "unknown")
-    elif results == {"pass"} and tests and tests.evaded:
-        count = plural(len(tests.evaded), "test")
-        cause = f"removes or skips {count} that failed in the base: {', '.join(tests.evaded[:3])}"
+    elif results == {"pass"}:
+        base_passed = all(isinstance(trial, Trial) and trial.result == "pass" for trial in base)
+        unseen = [] if base_passed else junit.dropped_unseen(edited, before or {}, after or {})
+        cause = (
+            _naming("removes or skips {} that failed in the base", tests.evaded if tests else [])
+            or _naming("removes or skips {} that may have failed in the base", unseen)
+            or _naming("exits 0, but its report has {} failing", junit.failing(after or {}))
+        )
     return Judgement(
         "unknown" if cause is not None else results.pop(), cause, flaky, decisive, tests
+    )
+
+
+def _tests(trials: Sequence[Trial | str]) -> junit.Tests | None:
+    return junit.merge([t.tests for t in trials if isinstance(t, Trial) and t.tests is not None])
+
+
+def _naming(finding: str, tests: list[str]) -> str | None:
+    return (
+        f"{finding.format(plural(len(tests), 'test'))}: {', '.join(tests[:3])}" if tests else None
     )
 
 

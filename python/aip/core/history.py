@@ -23,15 +23,16 @@ def tips(parents: Mapping[str, Sequence[str]]) -> list[str]:
 
 
 def common_ancestor(states: Sequence[str], parent: Callable[[str], str | None]) -> str | None:
-    """The nearest state that is a proper ancestor of all. The lines are climbed in step, so the
+    """The nearest state that each one is or descends from. The lines are climbed in step, so the
     cost grows with the distance to it rather than with the length of history."""
     visits: dict[str, int] = {}
-    climbers: list[str | None] = list(states)
-    while climbers := [found for state in climbers if state and (found := parent(state))]:
-        for state in filter(None, climbers):
+    climbers = list(states)
+    while climbers:
+        for state in climbers:
             visits[state] = visits.get(state, 0) + 1
             if visits[state] == len(states):
                 return state
+        climbers = [found for state in climbers if (found := parent(state))]
     return None
 
 

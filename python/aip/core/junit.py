@@ -1,6 +1,7 @@
 """JUnit reports: asking pytest for one, reading one, and comparing two test by test."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 from xml.etree import ElementTree
@@ -14,6 +15,7 @@ ATTACHMENT = "junit"
 _OPTIONS = ("--junitxml", "--junit-xml")
 _SEVERITY: list[TestStatus] = ["passed", "skipped", "failed", "uncollected"]
 _FAILING = ("failed", "uncollected")
+_TEST_DEFINITION = rb"(?m)^[ \t]*+(?:async )?def (test\w*+)"
 
 
 class TestChanges(Struct, frozen=True):
@@ -94,6 +96,38 @@ def merge(reports: Sequence[Tests]) -> Tests | None:
     return tests if reports else None
 
 
+def failing(tests: Mapping[str, TestStatus]) -> list[str]:
+    return sorted(key for key, status in tests.items() if status in _FAILING)
+
+
+def is_test_file(path: str) -> bool:
+    return bool(re.search(r"(^|/)(test[^/]*|[^/]*_test)\.py\Z", path))
+
+
+def dropped_unseen(edited: Sequence[tuple[bytes, bytes]], before: Tests, after: Tests) -> list[str]:
+    """Python tests that edits to these files remove or skip, and that are missing from the
+    earlier report: that run hung, crashed, stopped early, or wrote no report at all."""
+    old, new = (
+        Counter(
+            name.decode() for pair in edited for name in re.findall(_TEST_DEFINITION, pair[side])
+        )
+        for side in (0, 1)
+    )
+    seen = Counter(map(_function, {key.partition("[")[0] for key in before}))
+    skipped = {
+        _function(key) for key, status in after.items() if status == "skipped" and key not in before
+    }
+    return sorted(
+        name
+        for name in old
+        if old[name] > seen[name] and (old[name] > new[name] or name in skipped)
+    )
+
+
+def _function(test: str) -> str:
+    return test.partition("[")[0].rpartition("::")[2]
+
+
 def _is_in(test: str, module: str) -> bool:
     return test.startswith((module + "::", module + "."))
 
@@ -109,7 +143,7 @@ def compare(before: Mapping[str, TestStatus], after: Mapping[str, TestStatus]) -
             now[module] = "failed" if inside & {*_FAILING} else min(inside, key=_SEVERITY.index)
     for module in (key for key, status in after.items() if status == "uncollected"):
         now |= {key: "failed" for key in before.keys() - now.keys() if _is_in(key, module)}
-    failed = {key for key, status in before.items() if status in _FAILING}
+    failed = set(failing(before))
     removed = before.keys() - now.keys()
     skipped = {key for key in before if now.get(key) == "skipped" != before[key]}
     return TestChanges(

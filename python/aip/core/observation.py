@@ -66,6 +66,10 @@ class Scope(NamedTuple):
             or self.settings.config.snapshot.symlinks == "record"
         )
 
+    def hides(self, path: str) -> bool:
+        ignored = self.settings is not None and self.settings.ignores(path)
+        return ignored or any(paths.within(path, each) for each in self.hidden)
+
     def observed(self, directory: str, names: list[str], *, directories: bool) -> list[str]:
         if self.settings and names:
             names = self.settings.rules.observed(directory, names, directories=directories)

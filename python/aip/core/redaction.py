@@ -54,9 +54,10 @@ class Redactor:
     def __init__(self, environment: Mapping[str, str], *, enabled: bool = True) -> None:
         self.enabled = enabled
         secrets = [
-            (_raw(value), _raw(name))
+            (_raw(spelling), _raw(name))
             for name, value in environment.items()
             if len(value) >= _SHORTEST and re.search(_SECRET_NAME, name)
+            for spelling in _spellings(value)
         ]
         self._secrets = sorted(secrets, key=lambda secret: (-len(secret[0]), secret))
         self.margin = max([MARGIN, *(len(value) for value, _ in secrets)])
@@ -101,6 +102,13 @@ class Redactor:
                 for match in re.finditer(shape, data):
                     first, last = match.span(match.lastindex or 0)
                     yield first, -last, len(self._secrets), b"[REDACTED]"
+
+
+def _spellings(value: str) -> set[str]:
+    """As it is, and as a failed assertion or a JSON log would quote it."""
+    escaped = repr(value + "'\"")[1:-4]
+    plain = escaped.replace("\\'", "'")
+    return {value, escaped, plain, plain.replace('"', '\\"')}
 
 
 def _raw(text: str) -> bytes:

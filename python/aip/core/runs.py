@@ -60,8 +60,6 @@ class Command(Struct, frozen=True):
 
 
 def checked_argv(argv: Sequence[str]) -> tuple[str, ...]:
-    if isinstance(argv, str):
-        raise AipError("invalid-argument", "give the program and its arguments as a list")
     if not argv or not argv[0]:
         raise AipError("invalid-argument", "no program was given to run")
     if any("\0" in word for word in argv):

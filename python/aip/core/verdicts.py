@@ -39,7 +39,7 @@ STATUS_OF: dict[Reason | None, Status] = {
 }
 RESULT_OF: dict[Status, Result] = {"pass": "pass", "fail": "fail", "inconclusive": "unknown"}
 _WORST_FIRST: list[Status] = ["fail", "inconclusive", "not_run", "pass"]
-_STOPPED: dict[Termination, Reason] = {
+STOPPED: dict[Termination, Reason] = {
     "timeout": "timeout",
     "cancelled": "cancelled",
     "start-failed": "command_not_executable",
@@ -84,11 +84,13 @@ class CommandResult(_Outcome, frozen=True):
 
 
 class Phase(_Outcome, frozen=True):
-    """One state's run. `uncompilable` maps paths to errors; `directory` is a retained copy."""
+    """One state's run. `uncompilable` maps paths to errors, `gate` is the evidence of a compile
+    gate that stopped the phase, and `directory` a retained copy."""
 
     state: str
     commands: tuple[CommandResult, ...] = ()
     uncompilable: dict[str, str] = {}
+    gate: str | None = None
     directory: str | None = None
 
     def __post_init__(self) -> None:
@@ -137,8 +139,8 @@ def _require(condition: bool, shape: str) -> None:
 
 
 def reason_of(termination: Termination, exit_code: int | None, wrong_code: bool) -> Reason | None:
-    if termination in _STOPPED:
-        return _STOPPED[termination]
+    if termination in STOPPED:
+        return STOPPED[termination]
     if wrong_code:
         return "wrong_code"
     return None if exit_code == 0 else "command_failed"

@@ -230,13 +230,10 @@ class Tools:
         return self._repository.choose(state, reason)
 
     @_tool("record")
-    def verify(
-        self, state: State, baseline: State | None = None, no_baseline: bool = False
-    ) -> Verification:
+    def verify(self, state: State, no_baseline: bool = False) -> Verification:
         """Run the repository's own checks in fresh copies of a state's parent and of the state.
         Use no_baseline for a bug fix. Commands that the user has not approved are refused."""
         options = VerifyOptions(
-            baseline=baseline,
             no_baseline=no_baseline,
             trust_repo_config=self._grants.trust_repo_config,
         )

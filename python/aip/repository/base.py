@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -90,6 +90,13 @@ class Base:
                 if paths.within(spelling, self.root.rstrip("/")):
                     return spelling[len(self.root) :].lstrip("/")
         raise AipError("invalid-path", f"{printable(given)} is outside the repository")
+
+
+def strings(values: Iterable[Path], name: str) -> tuple[str, ...]:
+    """A bare string is a sequence too, and would be taken apart into its characters."""
+    if isinstance(values, str | bytes | os.PathLike):
+        raise AipError("invalid-argument", f"{name} must be a list, not a single value")
+    return tuple(os.fspath(value) for value in values)
 
 
 def _directory(path: Path) -> str:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from aip.core import names
 from aip.core.objects import Object
-from aip.repository.base import Base, Path
+from aip.repository.base import Base, Path, strings
 
 if TYPE_CHECKING:
     from aip.core.representations import Diff, Style
@@ -88,7 +87,10 @@ class Reading(Base):
         from aip.shell.diffing import diff
 
         with self._store() as store:
-            first, only = store.resolve(a), [self._relative(path) for path in paths]
+            first, only = (
+                store.resolve(a),
+                [self._relative(path) for path in strings(paths, "paths")],
+            )
             if b is None:
                 return diff(store, store.parent_of(first), first, style, only)
             return diff(store, first, store.resolve(b), style, only)
@@ -141,7 +143,7 @@ class Reading(Base):
         from aip.shell import inspection
 
         with self._store():
-            asked = [(self._relative(path), os.fspath(path).endswith("/")) for path in paths]
+            asked = [(self._relative(path), path.endswith("/")) for path in strings(paths, "paths")]
             return inspection.check_ignored(self.root, asked)
 
     def verify_objects(self, identity: str | None = None) -> Verified:

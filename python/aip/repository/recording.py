@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from aip.core import names
-from aip.repository.base import Path
+from aip.repository.base import Path, strings
 from aip.repository.reading import Reading
 
 if TYPE_CHECKING:
@@ -70,7 +70,9 @@ class Recording(Reading):
         """Equal text is the same intent."""
         from aip.shell import recording
 
-        return self.intent(self.put(recording.new_intent(title, rationale, constraints)))
+        return self.intent(
+            self.put(recording.new_intent(title, rationale, strings(constraints, "constraints")))
+        )
 
     def put(self, value: Intent | ReportedEvidence | Decision) -> str:
         """Stores an object whose references are whole IDs of stored objects, and returns its ID."""
@@ -88,10 +90,14 @@ class Recording(Reading):
         kind: str = "test",
         reporter: str = "unspecified",
         notes: str = "",
+        redact: bool = True,
     ) -> EvidenceInfo:
         """Records a claim about a command. Nothing is run, and the state gains no verdict."""
+        from aip.core.redaction import Redactor
         from aip.shell import publishing
 
+        if redact:
+            command, notes = map(Redactor(os.environ).text, (command, notes))
         with self._store() as store:
             identity, directory = store.resolve(state), self._relative(".")
             return publishing.report(
@@ -105,7 +111,11 @@ class Recording(Reading):
         from aip.shell import publishing
 
         with self._store() as store:
-            others = None if rivals is None else [store.resolve(rival) for rival in rivals]
+            others = (
+                None
+                if rivals is None
+                else [store.resolve(rival) for rival in strings(rivals, "rivals")]
+            )
             return publishing.choose(store, store.resolve(state), reason, others)
 
     def restore(self, state: str, *, dry_run: bool = False) -> Restoration:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from aip.core import names
 from aip.core.errors import AipError
+from aip.repository.base import Path, strings
 from aip.repository.recording import Recording
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ class Running(Recording):
     def evaluate(
         self,
         state: str,
-        argv: Sequence[str],
+        argv: Sequence[Path],
         *,
         kind: str = "test",
         timeout: float | str = "5m",
@@ -41,7 +42,10 @@ class Running(Recording):
         from aip.core.runs import typed_command
         from aip.shell.evaluation import evaluate
 
-        command, options = typed_command(argv, timeout, output_limit, kind), self._options(copy)
+        command, options = (
+            typed_command(strings(argv, "argv"), timeout, output_limit, kind),
+            self._options(copy),
+        )
         with self._store() as store:
             return evaluate(
                 store, self._workspace, store.resolve(state), command, options, remove, cancel
@@ -49,7 +53,7 @@ class Running(Recording):
 
     def attempt(
         self,
-        argv: Sequence[str],
+        argv: Sequence[Path],
         title: str | None = None,
         *,
         base: str = "HEAD",
@@ -69,7 +73,7 @@ class Running(Recording):
         from aip.shell import recording
         from aip.shell.evaluation import attempt
 
-        words, options = checked_argv(argv), self._options(copy)
+        words, options = checked_argv(strings(argv, "argv")), self._options(copy)
         if label is not None:
             names.check_label(label)
         if options.reuse:
@@ -90,7 +94,7 @@ class Running(Recording):
 
     def compare(
         self,
-        argv: Sequence[str],
+        argv: Sequence[Path],
         *,
         intent: str | None = None,
         states: Sequence[str] = (),
@@ -118,21 +122,27 @@ class Running(Recording):
         from aip.shell import comparing
         from aip.shell.workspace import read_settings
 
+        states, protect = strings(states, "states"), strings(protect, "protect")
         if (tests_from is None) != (not protect):
             raise AipError("usage", "--tests-from and --protect go together")
         if (cluster is None) != (via is None):
             raise AipError("usage", "--cluster and --via go together")
         if jobs < 1 or repeat < 1:
             raise AipError("invalid-argument", "the numbers of jobs and repeats must be positive")
-        command, options = typed_command(argv, timeout, output_limit, kind), self._options(copy)
+        command, options = (
+            typed_command(strings(argv, "argv"), timeout, output_limit, kind),
+            self._options(copy),
+        )
         with self._store() as store:
-            reports = bool(junit) or read_settings(self.root).config.verify.junit
+            reports = read_settings(self.root).config.verify.junit
             job = comparing.Job(command, options, junit, reports)
             candidates = comparing.choose_candidates(store, intent, states)
             if cluster and via:
                 from aip.shell.cluster import cluster_executor
 
-                execute = cluster_executor(store, job, cluster, via, allow, cancel)
+                execute = cluster_executor(
+                    store, job, cluster, via, strings(allow, "allow"), cancel
+                )
             else:
                 execute = comparing.local_executor(store, self._workspace, job, jobs, cancel)
             tests = None if tests_from is None else store.resolve(tests_from)
@@ -151,6 +161,7 @@ class Running(Recording):
         from aip.shell.verification import verify
 
         asked = options or VerifyOptions()
+        strings(asked.run, "run")
         with self._store() as store:
             return verify(
                 store, self._workspace, store.resolve(state), asked, self._options(copy), cancel
@@ -211,4 +222,7 @@ class Running(Recording):
         from aip.core.runs import CopyOptions
 
         options = copy or CopyOptions()
-        return replace(options, with_paths=tuple(map(self._relative, options.with_paths)))
+        return replace(
+            options,
+            with_paths=tuple(map(self._relative, strings(options.with_paths, "with_paths"))),
+        )

@@ -2,27 +2,33 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from aip.repository.base import Base
+from aip.repository.base import Base, Path, strings
 
 if TYPE_CHECKING:
     from aip.core.results import Transfer
 
 
 class Sharing(Base):
-    def push(self, url: str, *, states: Sequence[str] = (), allow: Sequence[str] = ()) -> Transfer:
+    def push(self, url: Path, *, states: Sequence[str] = (), allow: Sequence[str] = ()) -> Transfer:
         """Sends what the remote lacks: of everything but saved work, or of `states`. Files that
         look like credentials are refused, unless each one's recorded path is in `allow`."""
         from aip.shell.push import push
 
         with self._store() as store:
-            return push(store, url, [store.resolve(state) for state in states], allow)
+            return push(
+                store,
+                os.fspath(url),
+                list(map(store.resolve, strings(states, "states"))),
+                strings(allow, "allow"),
+            )
 
-    def pull(self, url: str) -> Transfer:
+    def pull(self, url: Path) -> Transfer:
         """Fetches and verifies what this store lacks. HEAD and the workspace stay as they are."""
         from aip.shell.pull import pull
 
         with self._store() as store:
-            return pull(store, url)
+            return pull(store, os.fspath(url))

@@ -1,12 +1,11 @@
 """`compare`: evaluates rival candidates and their base side by side."""
 
-import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import NamedTuple
 
-from aip.core import comparison, effects, history, names
+from aip.core import comparison, effects, history, junit, limits, names
 from aip.core.comparison import Comparison, Row, Size, Trial
 from aip.core.errors import AipError, printable
 from aip.core.objects import Intent, State
@@ -16,7 +15,7 @@ from aip.core.runs import Command, CopyOptions
 from aip.core.trees import EMPTY_ID, edits_from
 from aip.shell import diffing, inspection, process, recording
 from aip.shell.progress import Cancel, phase
-from aip.shell.reports import run_with_report
+from aip.shell.reports import Wanted, run_with_report
 from aip.shell.runner import open_runner, publish
 from aip.shell.store import Store, open_store
 from aip.shell.transaction import transaction
@@ -27,7 +26,7 @@ CANCELLED = "it was cancelled before it ran"
 
 class Job(NamedTuple):
     """What every run of a comparison does. `report` is where the command writes its JUnit XML;
-    `junit` is whether to look for a report at all."""
+    `junit` is whether to ask pytest for one."""
 
     command: Command
     options: CopyOptions
@@ -57,10 +56,8 @@ def run_trial(
     keep_failed: bool = True,
 ) -> Trial:
     with open_runner(store, workspace, state, job.options, cancel) as runner:
-        if job.junit:
-            run, tests = run_with_report(runner, job.command, path=job.report, indirect=True)
-        else:
-            run, tests = runner.run(job.command, os.environ), None
+        wanted: Wanted = "also indirectly" if job.junit else "never"
+        run, tests = run_with_report(runner, job.command, wanted, job.report)
         [identity] = publish(store, [run], {})
         if (run.evidence.result == "pass" or not keep_failed) and not runner.home.pooled:
             runner.discard()
@@ -118,21 +115,23 @@ def compare(
     protect: Sequence[str],
     cancel: Cancel | None,
 ) -> Comparison:
-    base = history.common_ancestor(candidates, store.parent_of)
-    states = (
-        [*([base] if base and store.parent_of(base) else []), *candidates] if candidates else []
+    base = _base(store, candidates)
+    # The empty root state has nothing to run.
+    states = list(
+        dict.fromkeys([base, *candidates] if base and store.parent_of(base) else candidates)
     )
-    evaluated = (
-        _with_tests(store, states, tests_from, protect)
-        if tests_from
-        else dict(zip(states, states, strict=True))
-    )
+    evaluated = {state: state for state in states}
+    if tests_from:
+        evaluated = _with_tests(store, states, tests_from, protect)
     finished = execute([evaluated[state] for _ in range(repeat) for state in states])
     trials = {state: finished[number :: len(states)] for number, state in enumerate(states)}
     labels = inspection.labels(store)
     rows = {}
     for state in states:
-        judged = comparison.judge(trials[state], None if state == base else trials.get(base or ""))
+        judged = comparison.judge(trials[state])
+        if base in trials and state != base:
+            edited = _edited_tests(store, evaluated[base], evaluated[state])
+            judged = comparison.judge(trials[state], trials[base], edited)
         decisive, intents = judged.decisive, store.load(state, State).intents
         rows[state] = Row(
             state=state,
@@ -149,10 +148,44 @@ def compare(
             tests=judged.tests,
             directory=decisive.directory if decisive else None,
         )
-    publish(store, [], {row.evaluated: row.result for row in rows.values() if row.runs})
+    publish(
+        store,
+        [],
+        {
+            each: row.result
+            for row in rows.values()
+            if row.runs
+            for each in (row.state, row.evaluated)
+        },
+    )
     ranked = [rows[state] for state in candidates]
     result = comparison.overall([row.result for row in ranked])
     return Comparison(result, rows.get(base or ""), ranked, bool(cancel and cancel.is_set()))
+
+
+def _base(store: Store, candidates: Sequence[str]) -> str | None:
+    """The nearest common ancestor. For a lone candidate, the state that its intent started from."""
+    if len(candidates) != 1:
+        return history.common_ancestor(candidates, store.parent_of)
+    base, intents = store.parent_of(candidates[0]), store.load(candidates[0], State).intents
+    while (
+        base
+        and (state := store.load(base, State)).intents == intents
+        and store.parent_of(state.parents[0])
+    ):
+        base = state.parents[0]
+    return base
+
+
+def _edited_tests(store: Store, base: str, state: str) -> list[tuple[bytes, bytes]]:
+    """The two versions of each Python test file that differs."""
+    trees = store.tree_of(base), store.tree_of(state)
+    limit = limits.TEXT_DIFF_BYTES
+    return [
+        (store.read_file(trees[0], path, limit), store.read_file(trees[1], path, limit))
+        for path, old, new in store.forest.diff(*trees)
+        if junit.is_test_file(path) and all(side.size <= limit for side in (old, new) if side)
+    ]
 
 
 def _size(store: Store, base: str | None, state: str) -> Size:

@@ -1,8 +1,10 @@
 """Compares two stored states."""
 
 from collections.abc import Sequence
+from typing import get_args
 
 from aip.core import changes, limits, paths
+from aip.core.errors import AipError
 from aip.core.representations import Diff, FileDiff, Representation, Style, TooLarge, represent
 from aip.core.trees import EMPTY_ID
 from aip.shell.progress import phase
@@ -10,6 +12,8 @@ from aip.shell.store import Store
 
 
 def diff(store: Store, before: str | None, after: str, style: Style, only: Sequence[str]) -> Diff:
+    if style not in get_args(Style):
+        raise AipError("invalid-argument", f"the style must be one of {', '.join(get_args(Style))}")
     deltas = store.forest.diff(store.tree_of(before) if before else EMPTY_ID, store.tree_of(after))
     found = changes.describe(
         delta for delta in deltas if not only or any(paths.within(delta[0], path) for path in only)

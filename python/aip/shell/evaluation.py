@@ -12,6 +12,7 @@ from aip.core.results import Snapshot
 from aip.core.runs import Command, CopyOptions, Evaluation
 from aip.shell import process, recording
 from aip.shell.progress import Cancel
+from aip.shell.redirection.environment import Redirection
 from aip.shell.runner import Runner, open_runner, publish
 from aip.shell.store import Store, translated_errors
 from aip.shell.workspace import Workspace
@@ -72,9 +73,9 @@ def attempt(
 ) -> Snapshot:
     """Runs a program on the caller's terminal, and records what it leaves as a child of `base`."""
     with open_runner(store, workspace, base, options, cancel) as runner:
-        with runner.scratch() as scratch, process.reaping():
+        with runner.led(argv, os.environ) as led, process.reaping():
             try:
-                child = _start(runner, argv, scratch, streams)
+                child = _start(runner, argv, led, streams)
             except AipError:
                 runner.discard()
                 raise
@@ -95,10 +96,9 @@ def attempt(
 
 
 def _start(
-    runner: Runner, argv: Sequence[str], scratch: str, streams: Streams
+    runner: Runner, argv: Sequence[str], led: Redirection | None, streams: Streams
 ) -> "subprocess.Popen[bytes]":
     work = runner.home.work
-    led = runner.lead(argv, os.environ, scratch)
     environment = {**(led.environment if led else os.environ), "PWD": work}
     program = led.program if led else argv[0]
     executable = process.find_program(program, environment.get("PATH"), work)

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+import msgspec
+
 from aip.core import encoding, paths
 from aip.core.errors import AipError
 from aip.core.observation import Scope
@@ -22,60 +24,69 @@ def _key(scope: Scope) -> str:
     return encoding.artifact_id(scope.digest.encode())
 
 
+class _LastUse(msgspec.Struct):
+    key: str = ""
+    tree: str = ""
+    links: list[str] = []
+
+
 def _ready(home: Home) -> str:
     return f"{home.path}/ready"
 
 
 @contextmanager
-def take(store: Store, parent: str, tree: str, scope: Scope) -> Iterator[tuple[Home, bool]]:
-    """A locked home, and whether its copy already equals `tree`. If not, it has no copy yet.
+def take(
+    store: Store, parent: str, tree: str, scope: Scope
+) -> Iterator[tuple[Home, list[str] | None]]:
+    """A locked home, and the links of its copy, which equals `tree`; or None if it has no copy yet.
 
     Only a copy made under the same rules will do: under others, a file that one state recorded
     could pass for build output in the next.
     """
     pooled = [home for home in copies.homes(parent) if home.pooled]
     count = len(pooled)
-    for home in sorted(pooled, key=lambda home: _last_use(home)[0] != _key(scope)):
+    for home in sorted(pooled, key=lambda home: _last_use(home).key != _key(scope)):
         with copies.held(home) as locked:
             if not locked:
                 continue
-            key, previous = _last_use(home)
-            if key == _key(scope):
+            last = _last_use(home)
+            if last.key == _key(scope):
                 os.unlink(_ready(home))
-                if _bring_to(store, home, previous, tree, scope):
-                    yield home, True
+                if (links := _bring_to(store, home, last, tree, scope)) is not None:
+                    yield home, links
                     return
-            elif key and count < _SIZE:
+            elif last.key and count < _SIZE:
                 continue
             home.remove()
             count -= 1
     with copies.new_home(parent, copies.POOL if count < _SIZE else "spare") as home:
-        yield home, False
+        yield home, None
 
 
-def give_back(home: Home, tree: str, scope: Scope) -> None:
+def give_back(home: Home, tree: str, scope: Scope, links: list[str]) -> None:
     """A copy that is not given back, after a crash or with a process still in it, is discarded."""
-    with suppress(OSError), open(_ready(home), "w") as file:
-        file.write(f"{_key(scope)} {tree}")
+    with suppress(OSError), open(_ready(home), "wb") as file:
+        file.write(msgspec.json.encode(_LastUse(_key(scope), tree, links)))
 
 
-def _last_use(home: Home) -> tuple[str, str]:
-    with suppress(OSError, ValueError), open(_ready(home)) as file:
-        key, tree = file.read().split()
-        return key, tree
-    return "", ""
+def _last_use(home: Home) -> _LastUse:
+    with suppress(OSError, ValueError, msgspec.DecodeError), open(_ready(home), "rb") as file:
+        return msgspec.json.decode(file.read(), type=_LastUse)
+    return _LastUse()
 
 
-def _bring_to(store: Store, home: Home, previous: str, tree: str, scope: Scope) -> bool:
-    """False if the last run left something that is simpler to discard than to undo."""
+def _bring_to(
+    store: Store, home: Home, last: _LastUse, tree: str, scope: Scope
+) -> list[str] | None:
+    """The tree's links, or None if the last run left what is simpler to discard than to undo."""
     copy = Workspace(home.work, home.stamps, persistent=True)
     try:
         if os.path.islink(home.work) or copy.scope(scope.hidden).digest != scope.digest:
-            return False
+            return None
         seen = copy.observe(store, scope._replace(any_links=True))
-        between = list(store.forest.diff(previous, tree))
-        if scope.settings and any(scope.settings.ignores(path) for path, _, _ in between):
-            return False
+        between = list(store.forest.diff(last.tree, tree))
+        if any(scope.hides(path) for path, _, _ in between):
+            return None
         with files.open_directory(home.work) as root:
             rewrite(store, home.work, home.path, list(store.forest.diff(seen.tree, tree)))
             _remove_leftovers(store, root, tree, between)
@@ -86,10 +97,11 @@ def _bring_to(store: Store, home: Home, previous: str, tree: str, scope: Scope) 
     except AipError as error:
         if error.code == "interrupted":
             raise
-        return False
+        return None
     except OSError:
-        return False
-    return True
+        return None
+    links = set(last.links).difference(path for path, _, _ in between)
+    return [*links, *(path for path, _, after in between if after and after.kind == "link")]
 
 
 def _remove_leftovers(store: Store, root: int, tree: str, deltas: list[Delta]) -> None:

@@ -129,18 +129,24 @@ def _run(runner: Runner, allowed: Authorization, request: Request, directory: st
     return Probe(identity, observation)
 
 
+def _written(path: str) -> tuple[int, ...]:
+    """A file's identity without its ctime, which `chmod` and `ln` change too."""
+    return (files.identity(path) or ())[:-1]
+
+
 def _reader(name: str, path: str, work: str, limit: int) -> Callable[[], bytes | None]:
     """Reads an artifact after the run, if the run wrote it."""
     inside = paths.within(os.path.normpath(path), work)
-    before = files.identity(path)
+    before = _written(path)
     if before and inside and paths.within(os.path.realpath(path), work):
-        before = files.backdate(path)
+        files.backdate(path)
+        before = _written(path)
 
     def read() -> bytes | None:
         try:
             if inside and not paths.within(os.path.realpath(os.path.dirname(path)), work):
                 raise AipError("io", "a link on the way leads out of the copy")
-            if os.path.isfile(path) and not os.path.islink(path) and files.identity(path) == before:
+            if os.path.isfile(path) and not os.path.islink(path) and _written(path) == before:
                 return None
             return files.read_regular(path, limit, "io") if files.identity(path) else None
         except (AipError, OSError) as error:

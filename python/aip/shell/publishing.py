@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from aip.core import encoding, validity
+from aip.core.effects import DERIVED
 from aip.core.errors import AipError
 from aip.core.objects import Decision, Intent, ReportedEvidence, Result, State
 from aip.core.results import DecisionInfo, EvidenceInfo
@@ -64,8 +65,10 @@ def choose(store: Store, state: str, reason: str, rivals: Sequence[str] | None) 
             for each in inspection.candidates(store, intent)
         ]
     others = tuple(sorted(set(rivals) - {state}))
-    evidence = sorted(
-        key for each in (state, *others) for key in store.index.linked("evidence", each)
-    )
+    # What decided a comparison with protected tests is evidence about a derived child.
+    derived = inspection.states(store, store.index.linked("state", encoding.identify(DERIVED)))
+    subjects = {state, *others}
+    subjects |= {key for key, child in derived.items() if subjects.intersection(child.parents)}
+    evidence = sorted(key for each in subjects for key in store.index.linked("evidence", each))
     decision = Decision(chosen=state, reason=reason, rivals=others, evidence=tuple(evidence))
     return DecisionInfo(put(store, decision), state, reason, others, decision.evidence)

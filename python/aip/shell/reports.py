@@ -5,6 +5,7 @@ import shlex
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -15,24 +16,26 @@ from aip.core.runs import Command
 from aip.shell import files
 from aip.shell.runner import Run, Runner
 
+Wanted = Literal["never", "directly", "also indirectly"]
+"""When to ask pytest for a report: if it is the command, or also if a script starts it."""
+
 
 def run_with_report(
-    runner: Runner, command: Command, *, path: str | None = None, indirect: bool = False
+    runner: Runner, command: Command, wanted: Wanted, path: str | None = None
 ) -> tuple[Run, junit.Tests | None]:
-    """`path` is where in the copy the command writes a report of its own accord. With
-    `indirect`, a pytest that is started by `make` or a script is asked for one too."""
+    """`path` is where in the copy the command writes a report of its own accord."""
     environment = dict(os.environ)
     attached: dict[str, bytes] = {}
     is_pytest = junit.is_pytest(command.argv)
-    path = path or (junit.own_report(command.argv) if is_pytest else None)
+    path = path or (junit.own_report(command.argv) if is_pytest and wanted != "never" else None)
     with ExitStack() as stack:
         if path:
             read = _fresh_file(os.path.join(runner.home.work, path))
-        elif is_pytest:
+        elif is_pytest and wanted != "never":
             path = stack.enter_context(runner.scratch()) + "/junit.xml"
             command = replace(command, argv=junit.asking_for_report(command.argv, path))
             read = _fresh_file(path)
-        elif indirect:
+        elif wanted == "also indirectly":
             path = stack.enter_context(runner.scratch()) + "/junit.xml"
             options = [shlex.quote(f"--junitxml={path}"), environment.get("PYTEST_ADDOPTS")]
             environment["PYTEST_ADDOPTS"] = " ".join(filter(None, options))
@@ -41,7 +44,7 @@ def run_with_report(
             return runner.run(command, environment), None
 
         def attach(redactor: Redactor) -> dict[str, bytes]:
-            if report := junit.sanitize(read(), redactor.text):
+            if report := junit.sanitize(read(), lambda text: runner.recordable(text, redactor)):
                 attached[junit.ATTACHMENT] = report
             return attached
 

@@ -13,7 +13,7 @@ from aip.core.runs import Command, CopyOptions
 from aip.core.verdicts import STATUS_OF, CommandResult, Phase, Reason, Verification, VerifyOptions
 from aip.shell import approvals, compile_gate, process
 from aip.shell.progress import Cancel
-from aip.shell.reports import run_with_report
+from aip.shell.reports import Wanted, run_with_report
 from aip.shell.runner import Run, Runner, open_runner, publish
 from aip.shell.store import Store
 from aip.shell.workspace import Workspace, read_settings
@@ -30,10 +30,11 @@ def verify(
     if asked.baseline is not None and asked.no_baseline:
         raise AipError("usage", "a baseline cannot be both named and skipped")
     timeout = durations.seconds(asked.timeout)
-    baseline = store.parent_of(state) if asked.baseline is None else store.resolve(asked.baseline)
+    parent = store.parent_of(state)
+    baseline = parent if asked.baseline is None else store.resolve(asked.baseline)
     if baseline and not store.parent_of(baseline):
         baseline = None
-    settings, edited = _settings(store, state, baseline)
+    settings, edited = _settings(store, state, [baseline, parent])
     texts = list(asked.run or settings.commands)
     origin = "--run" if asked.run else f"{paths.CONFIG_FILE}: verify.commands"
     code: Code = "invalid-argument" if asked.run else "invalid-config"
@@ -51,7 +52,9 @@ def verify(
         for text in texts
         if (source := sources[text])
     ]
-    phases = _Phases(store, workspace, options, cancel, commands, settings.junit)
+    phases = _Phases(
+        store, workspace, options, cancel, commands, "directly" if settings.junit else "never"
+    )
     for text in asked.run:
         _require_program(store, state, argvs[text][0], options, workspace)
     before, tests_before = None, None
@@ -68,18 +71,19 @@ def verify(
     return Verification(after.status, after.reason, state, before, after, changes, (), edited)
 
 
-def _settings(store: Store, state: str, baseline: str | None) -> tuple[VerifyConfig, bool]:
-    """The baseline's `[verify]` if it has commands, and whether the candidate's differs."""
+def _settings(store: Store, state: str, earlier: list[str | None]) -> tuple[VerifyConfig, bool]:
+    """The first `[verify]` with commands among earlier states, and whether the state edits it."""
 
     def of(identity: str) -> VerifyConfig:
         content = store.read_file(store.tree_of(identity), paths.CONFIG_FILE, limits.CONFIG_BYTES)
         name = f"{paths.CONFIG_FILE} of {names.short(identity)}"
         return config.parse(content, config.Config, name).verify
 
-    if baseline and (earlier := of(baseline)).commands:
-        with suppress(AipError):
-            return earlier, of(state) != earlier
-        return earlier, True
+    for other in earlier:
+        if other and other != state and (found := of(other)).commands:
+            with suppress(AipError):
+                return found, of(state) != found
+            return found, True
     return of(state), False
 
 
@@ -89,22 +93,18 @@ def _require_program(
     """Looks where the runner will, with the state standing in for the copy that is not yet made."""
     search = os.environ.get("PATH", os.defpath).split(":")
     brought = (*options.with_paths, *read_settings(workspace.root).config.run.with_paths)
-    for place in (
-        [program] if "/" in program else [os.path.join(entry, program) for entry in search]
-    ):
-        if os.path.isabs(place) and process.is_runnable(place):
-            return
+    places = [program] if "/" in program else [os.path.join(entry, program) for entry in search]
+    tree = store.tree_of(state)
+
+    def kind(path: str) -> str | None:
+        return entry.kind if (entry := store.forest.find(tree, path)) else None
+
+    for place in places:
         path = os.path.relpath(os.path.join(workspace.root, place), workspace.root)
-        if any(paths.within(path, each) for each in brought):
-            if process.is_runnable(f"{workspace.root}/{path}"):
-                return
-        elif any(
-            (entry := store.forest.find(store.tree_of(state), each)) and entry.kind in kinds
-            for each, kinds in [
-                (path, ("exec", "link")),
-                *((p, ("link",)) for p in paths.ancestors(path)),
-            ]
-        ):
+        on_disk = os.path.isabs(place) or any(paths.within(path, each) for each in brought)
+        if on_disk and process.is_runnable(os.path.join(workspace.root, place)):
+            return
+        if kind(path) in ("exec", "link") or "link" in map(kind, paths.ancestors(path)):
             return
     message = f"--run: {printable(program)} was not found, or is not executable"
     raise AipError("program-not-found", message, "a relative path counts from the state's root")
@@ -116,7 +116,7 @@ class _Phases(NamedTuple):
     options: CopyOptions
     cancel: Cancel | None
     commands: list[tuple[str, Command]]
-    wants_reports: bool
+    reports: Wanted
 
     def run(
         self, state: str, *, gated: bool = False, against: str | None = None
@@ -134,22 +134,13 @@ class _Phases(NamedTuple):
     def _run_in(
         self, runner: Runner, gated: bool, against: str | None
     ) -> tuple[Phase, junit.Tests | None]:
-        gate, uncompilable = compile_gate.check(runner, against) if gated else (None, {})
-        reason: Reason | None = "no_verify_commands"
+        gate = compile_gate.check(runner, against) if gated else None
+        reason: Reason | None = gate.reason if gate else "no_verify_commands"
         results: list[CommandResult] = []
         reports: list[junit.Tests] = []
-        if gate and uncompilable:
-            publish(self.store, [gate], {})
-            reason = "changed_file_does_not_compile"
-        elif gate and gate.evidence.termination == "cancelled":
-            reason = "cancelled"
-        else:
+        if not gate:
             for text, command in self.commands:
-                run, found = (
-                    run_with_report(runner, command)
-                    if self.wants_reports
-                    else (runner.run(command, os.environ), None)
-                )
+                run, found = run_with_report(runner, command, self.reports)
                 reports += [] if found is None else [found]
                 results.append(self._save(text, run))
                 reason = verdicts.worst(results)
@@ -160,7 +151,10 @@ class _Phases(NamedTuple):
             publish(self.store, [], {runner.state: verdicts.RESULT_OF[status]})
         if status in ("pass", "not_run") and not runner.home.pooled:
             runner.discard()
-        phase = Phase(status, reason, runner.state, tuple(results), uncompilable, runner.directory)
+        uncompilable, evidence = (gate.errors, gate.evidence) if gate else ({}, None)
+        phase = Phase(
+            status, reason, runner.state, tuple(results), uncompilable, evidence, runner.directory
+        )
         return phase, junit.merge(reports)
 
     def _save(self, text: str, run: Run) -> CommandResult:

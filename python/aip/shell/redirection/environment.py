@@ -8,6 +8,7 @@ from os.path import basename, dirname, isabs, isdir, isfile, join, lexists, real
 from aip.core import paths
 from aip.core import redirect as core
 from aip.shell.redirection.leads import Leads
+from aip.shell.redirection.links import lead_linked_entry
 from aip.shell.redirection.places import (
     names_in,
     read_text,
@@ -131,19 +132,16 @@ class Redirection:
 def redirect(
     environment: Mapping[str, str],
     program: str,
-    *,
-    source: str,
-    copy: str,
+    space: core.Spaces,
     scratch: str,
-    is_ignored: Callable[[str, bool], bool],
     arguments: Sequence[str] = (),
 ) -> Redirection:
-    """Lead a command from `source` into `copy`, writing only under `scratch`.
+    """Leads a command from the source into the copy, writing only under `scratch`.
 
     `arguments` are never changed. They may name a virtualenv (`sh -c /venv/bin/pytest`), or
     send Python to the source (`pytest /source/tests`), which is then watched for.
     """
-    space = core.Workspace(source, copy, is_ignored)
+    source, copy = space.source, space.copy
     leads = Leads(space, scratch)
     result = Redirection(environment, _lead_program(program, space), leads)
     names = _dropped_git(environment, source)
@@ -153,6 +151,7 @@ def redirect(
         names.append("program")
     for name in environment.keys() & core.SEARCH_PATHS:
         entries = [e for entry in environment[name].split(":") for e in _lead_entry(entry, space)]
+        entries = [e for entry in entries for e in lead_linked_entry(name, entry, space, scratch)]
         if (value := ":".join(entries)) != environment[name]:
             result.environment[name] = value
             names.append(name)
@@ -172,7 +171,7 @@ def redirect(
     return result
 
 
-def _lead_program(program: str, space: core.Workspace) -> str:
+def _lead_program(program: str, space: core.Spaces) -> str:
     if isabs(program):
         for path in (join(realpath(dirname(program)), basename(program)), realpath(program)):
             if space.records(path, False):
@@ -180,7 +179,7 @@ def _lead_program(program: str, space: core.Workspace) -> str:
     return program
 
 
-def _lead_entry(entry: str, space: core.Workspace) -> list[str]:
+def _lead_entry(entry: str, space: core.Spaces) -> list[str]:
     if not isabs(entry) or not space.holds(path := realpath(entry)):
         return [entry]
     if space.records(path, not isfile(path)):

@@ -20,7 +20,7 @@ _BARE_LEVELS = 4
 class Leads:
     """The ways from Python's import system into the source, and where each should go instead."""
 
-    def __init__(self, space: core.Workspace, scratch: str) -> None:
+    def __init__(self, space: core.Spaces, scratch: str) -> None:
         self.space = space
         self.scratch = scratch
         self.metadata = scratch + "/metadata"

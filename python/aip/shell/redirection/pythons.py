@@ -9,7 +9,7 @@ from aip.shell.redirection.places import children_of, entries_of, names_in, read
 
 
 def program_directories(
-    environment: Mapping[str, str], program: str, arguments: Sequence[str], space: core.Workspace
+    environment: Mapping[str, str], program: str, arguments: Sequence[str], space: core.Spaces
 ) -> list[str]:
     """Every `bin` directory from which the command is likely to start a Python."""
     directories = [entry for entry in environment.get("PATH", os.defpath).split(":") if entry]
