@@ -90,7 +90,7 @@ class Scene:
             self.project.root, COMMANDS[self.command], [name], inject=inject, only=only
         )
         hit = done.returncode == -9 if mode == "kill" else any(call.injected for call in calls)
-        assert hit, "the fault was not reached"
+        assert hit, f"the fault was not reached: {done.stdout}{done.stderr}"
         reply = json.loads(done.stdout) if done.stdout.endswith("\n") else {}
         if failure := reply.get("error"):
             assert done.returncode == 1
