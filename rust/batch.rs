@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use pyo3::exceptions::PyRuntimeError;
+use pyo3::exceptions::{PyOSError, PyRuntimeError};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -102,6 +102,9 @@ pub fn run<T: Send>(
 
 impl From<Fault> for PyErr {
     fn from(Fault(_, errno): Fault) -> Self {
-        io::Error::from_raw_os_error(if errno == 0 { libc::EBADMSG } else { errno }).into()
+        // PyO3's own conversion of an `io::Error` drops the errno.
+        let errno = if errno == 0 { libc::EBADMSG } else { errno };
+        let text = io::Error::from_raw_os_error(errno).to_string();
+        PyOSError::new_err((errno, text.split(" (os error").next().map(str::to_owned)))
     }
 }

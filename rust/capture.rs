@@ -1,7 +1,6 @@
 //! Drains a child's pipes in bounded memory, keeping the head and the tail of each.
 
 use std::collections::VecDeque;
-use std::io;
 use std::os::fd::RawFd;
 use std::time::{Duration, Instant};
 
@@ -10,6 +9,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
+use crate::batch::During;
 use crate::rooted::borrow;
 
 #[derive(Default)]
@@ -46,7 +46,7 @@ impl Capture {
         self.pipes.iter().any(|pipe| pipe.total > self.cap)
     }
 
-    fn pump(&mut self, py: Python<'_>, seconds: f64) -> io::Result<()> {
+    fn pump(&mut self, py: Python<'_>, seconds: f64) -> PyResult<()> {
         let deadline = Instant::now() + Duration::from_secs_f64(seconds.max(0.0));
         py.detach(|| {
             let mut buffer = vec![0; 1 << 16];
@@ -54,7 +54,7 @@ impl Capture {
                 let left = deadline.saturating_duration_since(Instant::now());
                 match self.read_ready(left, &mut buffer) {
                     Err(Errno::INTR) => break,
-                    read => read?,
+                    read => read.during("read")?,
                 }
                 if left.is_zero() {
                     break;
@@ -92,7 +92,8 @@ impl Capture {
 
 /// Python has `os.waitid` on macOS only from 3.13.
 #[pyfunction]
-pub fn has_exited(pid: i32) -> io::Result<bool> {
+pub fn has_exited(pid: i32) -> PyResult<bool> {
     let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-    Ok(waitid(WaitId::Pid(Pid::from_raw(pid).ok_or(Errno::CHILD)?), options)?.is_some())
+    let pid = Pid::from_raw(pid).ok_or(Errno::CHILD).during("wait")?;
+    Ok(waitid(WaitId::Pid(pid), options).during("wait")?.is_some())
 }

@@ -1,11 +1,12 @@
 //! Opens directories below a root without ever following a link.
 
-use std::io;
 use std::os::fd::{AsFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd};
 
 use pyo3::prelude::*;
 use rustix::fs::{Mode, OFlags, mkdirat, openat};
 use rustix::io::Errno;
+
+use crate::batch::During;
 
 /// Enough access to name the entries of a directory, which is cheaper than opening it to read.
 #[cfg(target_os = "linux")]
@@ -59,6 +60,6 @@ pub fn make_directory(root: BorrowedFd, path: &[u8]) -> rustix::io::Result<Owned
 }
 
 #[pyfunction]
-pub fn open_dir(root: RawFd, path: &str) -> io::Result<RawFd> {
-    Ok(directory(borrow(root), path.as_bytes(), OFlags::RDONLY)?.into_raw_fd())
+pub fn open_dir(root: RawFd, path: &str) -> PyResult<RawFd> {
+    Ok(directory(borrow(root), path.as_bytes(), OFlags::RDONLY).during("open")?.into_raw_fd())
 }

@@ -47,6 +47,17 @@ def test_text_that_cannot_be_stored_is_an_error(project):
     assert project.json("evaluate", "HEAD", "--", "true", "caf\udce9")["result"] == "pass"
 
 
+def test_the_locale_changes_neither_names_nor_the_childs_environment(project, monkeypatch):
+    project.commit({".aipignore": "caf\xe9"})
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0"}
+    assert project.json("ignore", "check", "caf\xe9", env=ascii_only)["paths"][0]["ignored"]
+    monkeypatch.delenv("LANG")
+    assert (
+        project.json("evaluate", "HEAD", "--", "sh", "-c", 'test -z "$LC_CTYPE"')["result"]
+        == "pass"
+    )
+
+
 def test_a_whole_transcript(project):
     project.write({"a.txt": "one\n", "run": "#!/bin/sh\necho because >&2; exit 1\n"})
 

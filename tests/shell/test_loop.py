@@ -264,6 +264,21 @@ def test_restore_saves_unsaved_work_and_undo_brings_it_back(rivals):
     assert (contents(rivals.root), rivals.repo.resolve()) == (before, head)
 
 
+def test_going_back_to_before_a_rule_neither_stores_nor_deletes_what_it_hid(project):
+    root = project.repo.resolve()
+    head = project.commit(
+        {".aipignore": ".env\n.git\n", ".env": "hunter2", ".git/HEAD": "ref", "f": "1"}
+    )
+    os.mkfifo(project.root / ".git/socket")
+    before = contents(project.root)
+    project.repo.restore(root)
+    project.write({"new": "work"})
+    assert project.paths(project.repo.restore(root).saved) == ["new"]
+    project.repo.undo()
+    project.repo.restore(head)
+    assert contents(project.root) == before and b"hunter2" not in project.stored_bytes()
+
+
 def test_apply_writes_only_the_change_or_nothing(rivals):
     head = rivals.repo.resolve()
     rivals.write({"notes": "mine"})

@@ -7,6 +7,11 @@ import sys
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":
+        # Recorded names are UTF-8 in any locale, so arguments must be read as that too.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    if sys.flags.utf8_mode and "LC_CTYPE" in os.environ and sys.platform == "linux":
+        _restore_locale()
     # A command makes no cycles worth finding, and collecting during imports costs milliseconds.
     gc.set_threshold(200_000, 20, 100)
     # Exit handlers run last to first, so this skips only the slow teardown of modules after them.
@@ -17,6 +22,15 @@ def main() -> None:
 
     status = run(sys.argv[1:])
     sys.exit(status)
+
+
+def _restore_locale() -> None:
+    """In the C locale Python sets LC_CTYPE for itself, but commands must get the caller's."""
+    with open("/proc/self/environ", "rb") as file:
+        given = dict(pair.partition(b"=")[::2] for pair in file.read().split(b"\0"))
+    del os.environ["LC_CTYPE"]
+    if b"LC_CTYPE" in given:
+        os.environb[b"LC_CTYPE"] = given[b"LC_CTYPE"]
 
 
 def _start_scanning(arguments: list[str]) -> None:

@@ -8,6 +8,7 @@ from click.core import ParameterSource
 from aip.cli.commands import STATE, Reply, cancellation, command, paint, repository
 from aip.cli.recording import change_lines
 from aip.cli.verifying import verification_lines, verify_options
+from aip.core import paths
 from aip.core.errors import itemize, plural, printable
 from aip.core.restoring import Restoration, VerifiedApplication
 from aip.core.runs import CopyOptions
@@ -84,12 +85,17 @@ def _restoration_lines(result: Restoration) -> Iterator[str]:
     if result.saved:
         yield f"Saved your unsaved work as {paint.id(result.saved)}"
     count = plural(len(result.changes), "file")
+    head = paint.id(result.head)
+    if result.head != result.previous_head:
+        head += f" instead of {paint.id(result.previous_head)}"
     if result.dry_run:
-        yield f"Would change {count}; HEAD would be {paint.id(result.head)}"
+        yield f"Would change {count}; HEAD would be {head}"
     else:
         undo = paint.dim("  (`aip undo` takes this back)") if result.changes else ""
-        yield f"Changed {count}; HEAD is {paint.id(result.head)}{undo}"
+        yield f"Changed {count}; HEAD is {head}{undo}"
     yield from change_lines(result.changes)
+    if any(change.path == paths.RULES_FILE for change in result.changes):
+        yield f"{paint.yellow('note:')} the rules differ; see `aip status` before the next snapshot"
     if result.kept:
         yield itemize("Left on disk, as the state's rules ignore them:", result.kept)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from aip.core import config, encoding, paths
 from aip.core.errors import AipError, path_error, plural, storable
 from aip.core.objects import Entry
-from aip.core.trees import Edits
+from aip.core.trees import Edits, Forest
 
 if TYPE_CHECKING:
     from aip.core.ignore import Rules
@@ -47,16 +47,32 @@ class Settings:
         return self.rules.line(path, is_directory=is_directory) is not None
 
 
+class Veil(NamedTuple):
+    """Keeps hiding what earlier rules hid, unless one of `trees` records it."""
+
+    former: tuple[Settings, ...]
+    trees: tuple[str, ...]
+    forest: Forest
+
+    def hides(self, path: str, is_directory: bool) -> bool:
+        ignored = any(settings.ignores(path, is_directory) for settings in self.former)
+        return ignored and not any(self.forest.find(tree, path) for tree in self.trees)
+
+
 class Scope(NamedTuple):
     """What a scan looks at. Without `settings`, that is everything."""
 
     settings: Settings | None
     hidden: tuple[str, ...] = ()
     any_links: bool = False
+    veil: Veil | None = None
 
     @property
     def digest(self) -> str:
-        return "\0".join([self.settings.digest if self.settings else "", *self.hidden])
+        veiled = (
+            [*(each.digest for each in self.veil.former), *self.veil.trees] if self.veil else []
+        )
+        return "\0".join([self.settings.digest if self.settings else "", *self.hidden, *veiled])
 
     @property
     def records_links(self) -> bool:
@@ -76,6 +92,8 @@ class Scope(NamedTuple):
         for parent, name in map(paths.split, self.hidden):
             if parent == directory and name in names:
                 names.remove(name)
+        if veil := self.veil:
+            names = [n for n in names if not veil.hides(paths.join(directory, n), directories)]
         return names
 
 

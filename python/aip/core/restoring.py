@@ -11,19 +11,24 @@ from aip.core.trees import Delta, Forest, edits_from
 from aip.core.verdicts import Reason, Status, Verification
 
 Action = Literal["restore", "apply", "undo"]
-_StateId = Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
+_Id = Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
 
 
 class Checkpoint(Struct, frozen=True):
     """How things stood before the last command that wrote. `workspace` is a state. While
-    `pending`, the command has not finished, and running it again keeps this checkpoint."""
+    `pending`, the command has not finished, and running it again keeps this checkpoint.
+
+    `former` are trees with the other rules that the workspace has had since its last snapshot.
+    Going back to before a rule must not turn `.env` or `.git` into work to save and delete.
+    """
 
     action: Action
-    target: _StateId
-    target_head: _StateId
-    head: _StateId
-    workspace: _StateId
+    target: _Id
+    target_head: _Id
+    head: _Id
+    workspace: _Id
     pending: bool
+    former: tuple[_Id, ...] = ()
 
 
 class Restoration(Struct, frozen=True):
@@ -32,6 +37,7 @@ class Restoration(Struct, frozen=True):
 
     state: str
     head: str
+    previous_head: str
     changes: list[Change]
     saved: str | None
     kept: list[str]

@@ -8,7 +8,7 @@ import msgspec
 from aip.core import changes, effects, encoding, limits, names, paths, restoring
 from aip.core.errors import AipError
 from aip.core.objects import Entry
-from aip.core.observation import Scope, Settings
+from aip.core.observation import Scope, Settings, Veil
 from aip.core.restoring import Action, Checkpoint, Plan, Restoration, VerifiedApplication
 from aip.core.trees import EMPTY_ID, Delta
 from aip.core.verdicts import Reason, Verification
@@ -36,17 +36,17 @@ def change_workspace(
         resumed = last if unfinished and _is_same(unfinished, action, state) else None
         with nullcontext() if dry_run else locked_transaction(store) as txn:
             current = read_settings(workspace.root)
-            seen = workspace.observe(store, Scope(current, any_links=True), into=txn)
+            former = _former(store, last, current)
+            seen = workspace.observe(store, _scope(store, state, current, former), into=txn)
             target = (
                 _applied(store, seen.tree, state) if action == "apply" else store.tree_of(state)
             )
             if verified not in (None, target):
                 message = "the workspace changed while it was being verified"
                 raise AipError("workspace-changed", message, "nothing was written; run it again")
-            guards = [target, *([store.tree_of(resumed.workspace)] if resumed else [])]
-            rules = [_settings(store, tree, current) for tree in guards]
-            ground = Ground(workspace.root, [current, *rules])
-            plan = _plan(ground, list(store.forest.diff(seen.tree, target)), rules)
+            coming = _settings(store, target, current)
+            ground = Ground(workspace.root, [current, coming, *former.values()])
+            plan = _plan(ground, list(store.forest.diff(seen.tree, target)), coming)
             writes = bool(plan.deltas) or new_head != head
             saved = None
             if txn and writes and seen.tree != store.tree_of(head):
@@ -54,11 +54,19 @@ def change_workspace(
         if not dry_run:
             workspace.remember(seen, seen.tree)
             if writes or resumed or (unfinished and action == "undo"):
-                begun = resumed or Checkpoint(action, state, new_head, head, saved or head, True)
+                trees = {
+                    each.digest: tree for tree, each in (former | {seen.tree: current}).items()
+                }
+                trees.pop(coming.digest, None)
+                begun = resumed or Checkpoint(
+                    action, state, new_head, head, saved or head, True, tuple(trees.values())
+                )
                 _write(store, ground, plan.deltas, begun)
         if resumed and not _has_new_work(store, resumed, plan.deltas):
             saved = resumed.workspace if resumed.workspace != resumed.head else None
-    return Restoration(state, new_head, changes.describe(plan.deltas), saved, plan.kept, dry_run)
+    return Restoration(
+        state, new_head, head, changes.describe(plan.deltas), saved, plan.kept, dry_run
+    )
 
 
 def _is_same(checkpoint: Checkpoint, action: Action, state: str) -> bool:
@@ -85,9 +93,22 @@ def _settings(store: Store, tree: str, current: Settings) -> Settings:
     )
 
 
-def _plan(ground: Ground, deltas: list[Delta], rules: Sequence[Settings]) -> Plan:
-    """What the current rules ignore was never observed. These other `rules` count too."""
-    plan = restoring.plan(deltas, lambda path: any(each.ignores(path) for each in rules))
+def _former(store: Store, last: Checkpoint | None, current: Settings) -> dict[str, Settings]:
+    """By tree. A snapshot since the checkpoint has accepted whatever the present rules show."""
+    if last is None or store.head() != (last.head if last.pending else last.target_head):
+        return {}
+    return {tree: _settings(store, tree, current) for tree in last.former}
+
+
+def _scope(store: Store, state: str, current: Settings, former: dict[str, Settings]) -> Scope:
+    trees = store.tree_of(store.head()), store.tree_of(state)
+    veil = Veil(tuple(former.values()), trees, store.forest) if former else None
+    return Scope(current, any_links=True, veil=veil)
+
+
+def _plan(ground: Ground, deltas: list[Delta], coming: Settings) -> Plan:
+    """What the current rules ignore was never observed. The target's rules count too."""
+    plan = restoring.plan(deltas, coming.ignores)
     obstacles, present = ground.survey(plan.deltas)
     restoring.refuse(obstacles)
     return Plan([delta for delta in plan.deltas if delta[0] not in present], plan.kept)
@@ -151,14 +172,16 @@ def apply_verified(
         return VerifiedApplication(**fields, status="not_run", reason=reason, verification=None)
     with transaction(store) as txn:
         base = head = store.head()
-        seen = workspace.observe(store, workspace.scope(any_links=True), into=txn)
+        current = read_settings(workspace.root)
+        scope = _scope(store, state, current, _former(store, _checkpoint(store), current))
+        seen = workspace.observe(store, scope, into=txn)
         target = _applied(store, seen.tree, state)
         if seen.tree != store.tree_of(head):
             base = recording.record(txn, head, seen.tree, effects.SAVED).state
     with transaction(store) as txn:
         derived = recording.record(txn, base, target, effects.DERIVED).state
     checked = verify(derived)
-    result = Restoration(state, head, [], base if base != head else None, [], False)
+    result = Restoration(state, head, head, [], base if base != head else None, [], False)
     if checked.status == "pass":
         result = change_workspace(store, workspace, "apply", state, False, verified=target)
     fields = msgspec.structs.asdict(result)
