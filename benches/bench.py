@@ -77,7 +77,7 @@ def main(
                 print(report.line(result), flush=True)
             else:
                 notes.append(result)
-        print("", *notes, sep="\n")
+        print("", *notes, "The targets are set for the Linux sources.", sep="\n")
         if chart:
             report.chart(rows, title, chart)
 

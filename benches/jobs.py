@@ -20,6 +20,8 @@ from tools import PEERS, Aip, Tool
 Rivals = dict[str, Callable[[], Sample]]
 Result = Iterator[Row | str]
 
+_READ_ALL = 'mkdir -p "$0"; find "$0" -type f -print0 | xargs -0 -P2 cat > /dev/null'
+
 
 class Bench:
     def __init__(
@@ -41,8 +43,18 @@ class Bench:
     def light(self, job: str, rivals: Rivals, **targets: float) -> Row:
         return Row(job, alternate(rivals, 5 * self.runs, heavy=False), targets)
 
-    def heavy(self, job: str, rivals: Rivals, **targets: float) -> Row:
-        return Row(job, alternate(rivals, self.runs, heavy=True), targets)
+    def heavy(
+        self, job: str, rivals: Rivals, runs: int = 0, tree: bool = False, **targets: float
+    ) -> Row:
+        """Before each run the tool's files are read, in case the page cache has let them go."""
+
+        def warmed(name: str) -> Sample:
+            tool = self.tools.get(name, self.aip)
+            self.watch.run(tool.root, ["sh", "-c", _READ_ALL, ".." if tree else tool.store])
+            return rivals[name]()
+
+        each: Rivals = {name: partial(warmed, name) for name in rivals}
+        return Row(job, alternate(each, runs or self.runs, heavy=True), targets)
 
     def each(self, action: Callable[[Tool], Sample], *names: str) -> Rivals:
         return {
@@ -74,11 +86,6 @@ class Bench:
         for tool in self.tools.values():
             if tool.name != "restic":
                 tool.run("status")
-
-    def warm(self, tool: Tool) -> None:
-        """Reads a tool's tree and store, in case the page cache has let them go."""
-        script = "find .. -type f -print0 | xargs -0 cat > /dev/null"
-        self.watch.run(tool.root, ["sh", "-c", script])
 
     def place(self) -> Path:
         """Nothing is deleted until a job ends: a filesystem is slow for a while after that."""
@@ -115,10 +122,9 @@ def _write_out(bench: Bench, tool: Tool) -> Sample:
 def first(bench: Bench) -> Result:
     def run(tool: Tool) -> Sample:
         tool.reset()
-        bench.warm(tool)
         return tool.first_snapshot()
 
-    yield bench.heavy("first snapshot", bench.each(run), git=0.2, restic=0.4)
+    yield bench.heavy("first snapshot", bench.each(run), tree=True, git=0.2, restic=0.4)
     for name, tool in bench.tools.items():
         assert sorted(tool.recorded()) == bench.files, (
             f"{name} recorded other files than the tree has"
@@ -242,7 +248,7 @@ def loop(bench: Bench) -> Result:
                 for each in commits
             ),
         )
-    yield Row("`compare --reuse -j 2` of 8", alternate(rivals, 1, heavy=True), {"git": 0.3})
+    yield bench.heavy("`compare --reuse -j 2` of 8", rivals, runs=1, git=0.3)
     bench.tidy()
 
 
@@ -286,7 +292,9 @@ def _suspects(bench: Bench) -> list[str]:
 
 def churn(bench: Bench) -> Result:
     names = ("aip", "git", "jj")
-    yield bench.heavy("snapshot of 5,000 edits", bench.each(bench.edited(5000, _snapshot), *names))
+    yield bench.heavy(
+        "snapshot of 5,000 edits", bench.each(bench.edited(5000, _snapshot), *names), tree=True
+    )
 
     def touched(tool: Tool) -> Sample:
         for path in bench.files:
@@ -299,7 +307,7 @@ def churn(bench: Bench) -> Result:
         os.sync()
         return bench.watch.run(place, tool.argv("status"))
 
-    yield bench.heavy("snapshot, every mtime touched", bench.each(touched, *names))
+    yield bench.heavy("snapshot, every mtime touched", bench.each(touched, *names), tree=True)
     yield bench.heavy("status of a fresh copy", bench.each(copied, "aip", "git"))
     bench.tidy()
     bench.settle()
@@ -322,7 +330,9 @@ def rules(bench: Bench) -> Result:
         return bench.aip.run("status", "--rehash")
 
     yield bench.heavy(
-        "full scan with 2,000 rules", {"aip": partial(scan, many), "no rules": partial(scan, "")}
+        "full scan with 2,000 rules",
+        {"aip": partial(scan, many), "no rules": partial(scan, "")},
+        tree=True,
     )
     (bench.aip.root / ".aipignore").unlink()
     bench.settle()
@@ -335,7 +345,10 @@ def cold(bench: Bench) -> Result:
         return tool.run("status")
 
     if os.access("/proc/sys/vm/drop_caches", os.W_OK):
-        yield bench.heavy("clean status, cold page cache", bench.each(run, "aip", "git", "jj"))
+        yield Row(
+            "clean status, cold page cache",
+            alternate(bench.each(run, "aip", "git", "jj"), bench.runs, heavy=True),
+        )
 
 
 def startup(bench: Bench) -> Result:

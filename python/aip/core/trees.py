@@ -6,7 +6,8 @@ and an edit rewrites a few small pages. Nothing here recurses on the depth of a 
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from operator import attrgetter, itemgetter
+from itertools import compress
+from operator import attrgetter, itemgetter, ne
 
 from blake3 import blake3
 
@@ -175,7 +176,10 @@ class Forest:
         return entries
 
     def _differing(self, old: Tree, new: Tree, prefix: str) -> tuple[list[Entry], list[Entry]]:
-        """The entries of two directories, less those of the pages that they share."""
+        """The entries of two directories, less those that they are seen to share."""
+        if old.entries and len(old.entries) == len(new.entries):
+            unequal = list(map(ne, old.entries, new.entries))
+            return list(compress(old.entries, unequal)), list(compress(new.entries, unequal))
         if not (old.pages and new.pages):
             return self._entries(old, prefix), self._entries(new, prefix)
         olds, news = _pages(old), _pages(new)

@@ -11,7 +11,7 @@ from aip.shell.index import CATALOGUED
 from aip.shell.progress import Tick, phase
 from aip.shell.store import OVERSIZED, Store, is_oversized
 
-_BATCH = 4096
+_BATCH = 32_768
 _KEPT_ENTRIES = 1_500_000
 MISSING = "it is missing"
 DAMAGED = "its stored bytes are damaged"
@@ -89,17 +89,23 @@ class Graph:
                     k: place
                     for k, place in found.items()
                     if place[1] and k not in self.places and k not in self._trusted
-                }
+                },
+                tick,
             )
         self.places.update(found)
         tick(len(self.places))
 
-    def _read(self, places: dict[str, Place]) -> None:
+    def _read(self, places: dict[str, Place], tick: Tick) -> None:
         for identity in [key for key, place in places.items() if is_oversized(place)]:
             self.faults[identity] = OVERSIZED
             del places[identity]
+        places = dict(sorted(places.items(), key=lambda item: item[1][2:4]))
         contents = self.store.read_places(list(places.values()))
-        for (identity, place), data in zip(places.items(), contents, strict=True):
+        for number, ((identity, place), data) in enumerate(
+            zip(places.items(), contents, strict=True)
+        ):
+            if number & 1023 == 1023:
+                tick(len(self.places) + number)
             if data is None:
                 self.faults[identity] = DAMAGED
                 continue
@@ -119,11 +125,12 @@ class Graph:
     def _follow_tree(self, identity: str, tree: Tree) -> None:
         """Most entries of an ancestor's tree were met before, so those are dropped first."""
         sizes = self._sizes
-        new = [e for e in tree.entries if e.kind == "dir" or sizes.get(e.id) != e.size]
-        claims = [(identity, entry.id, entry.size) for entry in new if entry.kind != "dir"]
-        sizes.update([(artifact, size) for _, artifact, size in claims])
-        self._claims += claims
-        self._enqueue("tree", [entry.id for entry in new if entry.kind == "dir"])
+        if new := [e for e in tree.entries if e.kind != "dir" and sizes.get(e.id) != e.size]:
+            sizes.update([(entry.id, entry.size) for entry in new])
+            self._claims += [(identity, entry.id, entry.size) for entry in new]
+        seen = self._seen["tree"]
+        if below := [e.id for e in tree.entries if e.kind == "dir" and e.id not in seen]:
+            self._enqueue("tree", below)
         if tree.pages:
             self._enqueue("tree", [page.id for page in tree.pages])
         if self._room > 0:

@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from typing import TypeVar
 
 from aip.core import encoding, limits, names, validity
@@ -18,6 +19,8 @@ from aip.shell.layout import FORMAT, Layout
 from aip.shell.progress import phase
 
 T = TypeVar("T", bound=Object)
+A = TypeVar("A")
+B = TypeVar("B")
 
 REPAIR = "run `aip repair` to rebuild the index from the packs"
 HEAL = (
@@ -37,7 +40,7 @@ _SQLITE_FAULTS: dict[int, tuple[Code, str]] = {
 }
 MISREAD = (TypeError, ValueError, LookupError, AttributeError, OverflowError)
 """What a damaged row of the index can lead to. SQLite does not check rows as it reads them."""
-_BATCH_BYTES = 16 << 20
+_BATCH_BYTES = 2 << 20
 OVERSIZED = f"it is over the limit of {limits.OBJECT_BYTES:,} bytes for an object"
 
 
@@ -106,6 +109,19 @@ def _index_is_sound(layout: Layout) -> bool:
     return False
 
 
+def _one_ahead(work: Callable[[A], B], items: Sequence[A]) -> Iterator[B]:
+    ready = work(items[0])
+    if len(items) > 1:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(1) as pool:
+            for item in items[1:]:
+                coming = pool.submit(work, item)
+                yield ready
+                ready = coming.result()
+    yield ready
+
+
 class Store:
     def __init__(self, layout: Layout, index: Index) -> None:
         self.layout = layout
@@ -129,19 +145,25 @@ class Store:
         return TYPE_NAMES[self.places([identity])[0][1]]
 
     def read_places(self, places: Sequence[Place]) -> Iterator[bytes | None]:
-        """Each record's verified bytes, or None if it is damaged. Holds one batch at a time."""
-        start = size = 0
-        for end, place in enumerate(places, 1):
+        """Each record's verified bytes, or None if it is damaged. Holds two batches at a time:
+        the next is unpacked on another core while the caller works through this one."""
+        batches: list[list[Place]] = [[]]
+        size = 0
+        for place in places:
             if is_oversized(place):
                 raise validity.invalid(place[0].hex(), OVERSIZED)
+            if size >= _BATCH_BYTES:
+                batches.append([])
+                size = 0
+            batches[-1].append(place)
             size += place[5]
-            if size >= _BATCH_BYTES or end == len(places):
-                batch, start, size = places[start:end], end, 0
-                for each, data in zip(batch, engine.load_records(self.packs, batch), strict=True):
-                    forged = (
-                        data is not None and each[1] and encoding.object_id(data) != each[0].hex()
-                    )
-                    yield None if forged else data
+        load = partial(engine.load_records, self.packs)
+        for batch, contents in zip(batches, _one_ahead(load, batches), strict=True):
+            for place, data in zip(batch, contents, strict=True):
+                forged = (
+                    data is not None and place[1] and encoding.object_id(data) != place[0].hex()
+                )
+                yield None if forged else data
 
     def read_many(self, identities: Sequence[str], *, structured: bool = False) -> Iterator[bytes]:
         places = self.places(identities)
