@@ -164,8 +164,8 @@ impl<'a> Reader<'a> {
 }
 
 #[pyfunction]
-pub fn checksum(data: &[u8]) -> [u8; 8] {
-    xxh3_64(data).to_le_bytes()
+pub fn checksum(data: &[u8], start: usize) -> [u8; 8] {
+    xxh3_64(data.get(start..).unwrap_or_default()).to_le_bytes()
 }
 
 /// Every sound record of a pack, in order. After damage it looks for the next sound header.

@@ -53,7 +53,7 @@ def plant(txn, kind, data, identity=None):
 def record(identity, code, size, frames):
     """The bytes of a record with a right checksum, whatever it claims."""
     header = struct.pack("<4sB3x32sQQ", b"AIPR", code, identity, size, len(frames))
-    return header + engine.checksum(frames + header) + frames
+    return header + engine.checksum(frames + header, 0) + frames
 
 
 def zeros(blocks):

@@ -28,7 +28,7 @@ _Place: TypeAlias = tuple[bytes, int, int, int, int, int]
 def open_dir(root: int, path: str) -> int:
     """A new descriptor for a directory below `root`, reached without following any link."""
 
-def checksum(data: bytes) -> bytes: ...
+def checksum(data: bytes, start: int) -> bytes: ...
 
 @final
 class Clock:

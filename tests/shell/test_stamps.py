@@ -17,11 +17,17 @@ from aip.shell import engine, files, progress
 from projects import LINKS, Project, eventually
 
 
-@given(st.lists(st.tuples(st.lists(edits.EDITS, max_size=5), st.booleans()), max_size=6))
-def test_a_cached_scan_equals_a_naive_one(tmp_path_factory, rounds):
+@given(
+    st.lists(st.tuples(st.lists(edits.EDITS, max_size=5), st.booleans()), max_size=6),
+    st.sampled_from([0, 200]),
+)
+def test_a_cached_scan_equals_a_naive_one(tmp_path_factory, rounds, quiet):
     project = Project(
         tmp_path_factory.mktemp("cached"), {"aip.toml": LINKS, "a/a": "0", "b/a/b": "0"}
     )
+    # With many quiet directories, a small change only amends the cache.
+    for number in range(quiet):
+        (project.root / f"quiet{number}").mkdir()
     for changes, records in rounds:
         for change in changes:
             edits.make(project.root, *change)
@@ -79,6 +85,20 @@ def test_on_tmpfs_everything_is_read():
         time.sleep(0.03)
         project.commit()
         assert reads(project) and reads(project)
+
+
+@pytest.mark.parametrize("lost", ["stamps", "stamps.recent"])
+def test_a_small_change_only_amends_the_cache_and_either_file_may_go(project, lost):
+    project.commit({f"d{number}/f": "x" for number in range(200)})
+    eventually(lambda: not reads(project))
+    project.repo.status(rehash=True)
+    whole = (project.root / ".aip/stamps").read_bytes()
+    shutil.rmtree(project.root / "d1")
+    project.commit({"d0/f": "edited"})
+    assert (project.root / ".aip/stamps").read_bytes() == whole
+    assert project.json("status")["changes"] == []
+    (project.root / ".aip" / lost).unlink()
+    assert project.json("status")["changes"] == []
 
 
 def test_a_copied_repository_gives_its_own_answers(project, tmp_path):

@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from aip.cli.commands import Reply, paint
-from aip.cli.evidence import log_lines
 from aip.core.runs import CopyOptions
 from aip.repository import Repository
 
@@ -84,6 +83,8 @@ def run_options(callback: Callback) -> Callback:
 
 def output_tail(repository: Repository, evidence: str, *, merged: bool = False) -> Iterator[str]:
     """The end of what a run printed, which is where it usually says why it failed."""
+    from aip.cli.evidence import log_lines
+
     for name in ("output",) if merged else ("stdout", "stderr"):
         found = repository.log(evidence, stderr=name == "stderr", tail=_TAIL_LINES)
         if found.text.strip():

@@ -3,6 +3,9 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
+from io import StringIO
+from itertools import compress, count
+from operator import ne
 
 Span = tuple[int, int, int, int]
 """Old lines [0]:[1] become new lines [2]:[3]."""
@@ -14,18 +17,21 @@ _EFFORT = 8
 
 def lines(text: str) -> list[str]:
     """Only "\\n" ends a line."""
-    *whole, rest = text.split("\n")
-    return [line + "\n" for line in whole] + ([rest] if rest else [])
+    return StringIO(text, newline="\n").readlines()
 
 
 def one_span(old: list[str], new: list[str], span: Span | None = None) -> list[Span]:
     """Everything between the common start and the common end."""
     a, b, c, d = span or (0, len(old), 0, len(new))
-    while a < b and c < d and old[a] == new[c]:
-        a, c = a + 1, c + 1
-    while a < b and c < d and old[b - 1] == new[d - 1]:
-        b, d = b - 1, d - 1
+    same = _common(old[a:b], new[c:d])
+    a, c = a + same, c + same
+    same = _common(old[a:b][::-1], new[c:d][::-1])
+    b, d = b - same, d - same
     return [(a, b, c, d)] if a < b or c < d else []
+
+
+def _common(old: list[str], new: list[str]) -> int:
+    return next(compress(count(), map(ne, old, new)), min(len(old), len(new)))
 
 
 def spans(old: list[str], new: list[str]) -> list[Span]:

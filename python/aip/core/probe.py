@@ -1,7 +1,5 @@
 """The probe's messages and its default-deny policy."""
 
-import json
-import math
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, TypeVar
@@ -175,26 +173,20 @@ def load_json(text: str) -> object:
     """Strict JSON, nested no deeper than the limit. Raises `ValueError` otherwise."""
     too_deep = ValueError(f"it is nested deeper than the limit of {limits.JSON_DEPTH} levels")
     try:
-        value = json.loads(text, parse_constant=_finite, parse_float=_finite)
+        value = msgspec.json.decode(text)
+    except msgspec.DecodeError as cause:
+        raise ValueError(str(cause)) from None
     except RecursionError:
         raise too_deep from None
     level = [value]
     for _ in range(limits.JSON_DEPTH + 1):
         nests = [each for each in level if isinstance(each, list | dict)]
         if not nests:
-            # Half of a surrogate pair is legal in JSON, but is no text that could be passed on.
-            msgspec.json.encode(value)
             return value
         level = [
             item for each in nests for item in (each.values() if isinstance(each, dict) else each)
         ]
     raise too_deep
-
-
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text} is not a JSON number")
-    return number
 
 
 def authorize(policy: Policy, request: Request) -> Authorization:

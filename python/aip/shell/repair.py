@@ -8,7 +8,7 @@ from typing import NamedTuple
 from aip.core import effects, encoding, names
 from aip.core.objects import CLASSES
 from aip.core.results import Repair
-from aip.shell import creation, engine, integrity
+from aip.shell import creation, engine, integrity, stamps
 from aip.shell.engine import Place
 from aip.shell.graph import Graph
 from aip.shell.index import Index
@@ -49,7 +49,7 @@ def repair(layout: Layout) -> Repair:
             os.makedirs(layout.packs, 0o700, exist_ok=True)
             with closing(Store(layout, Index(None, create=True))) as store:
                 result, unnoted = _rebuild(store, _salvage(layout))
-                _remove(layout.stamps)
+                stamps.discard(layout.stamps)
                 _install(store.index, layout)
             with (
                 closing(Store(layout, Index(layout.index))) as store,

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 
 _MAGIC = b"AIP stamps 1\n"
 _HEADER = len(_MAGIC) + 8
+_RECENT = ".recent"
+_MOST_AMENDED = 32
+"""The whole cache is written again once one directory in this many has changed."""
+_UNSAVED = ("headers", "whole")
 _PLAIN = 2
 """The last version of marshal that does not track references, which is slow."""
 _HEAD_START_SECONDS = 1.0
@@ -36,41 +40,84 @@ class Cache:
         self.token = ""
         self.unsettled: set[str] = set()
         self.unwatched: set[str] = set()
-        self.header = b""
+        self.headers = (b"", b"")
+        """Of the two files that it was loaded from or saved to."""
+        self.whole = self.directories
+        """The directories as the first of those files has them."""
 
 
 def load(path: str, known: Cache) -> Cache:
-    """The cache in a file, or an empty one. `known` saves decoding the same bytes again."""
+    """The cache on disk, or an empty one. `known` saves decoding the same bytes again.
+
+    One file holds the whole cache. A second may amend it, so that a small change is a small write.
+    """
+    whole, recent = _read(path, _HEADER), _read(path + _RECENT, _HEADER)
+    if whole and (whole, recent) == known.headers:
+        return known
     cache = Cache()
+    whole, fields = _decode(path)
+    vars(cache).update(fields)
+    cache.whole = cache.directories
+    recent, fields = _decode(path + _RECENT)
+    if whole and fields.pop("amends", None) == whole:
+        vars(cache).update(fields)
+        cache.directories = cache.whole | cache.directories
+        for removed in vars(cache).pop("removed"):
+            del cache.directories[removed]
+    cache.headers = whole, recent
+    return cache
+
+
+def _read(path: str, size: int = -1) -> bytes:
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
-            header = file.read(_HEADER)
-            if header and header == known.header:
-                return known
-            body = file.readall()
-        if header == _MAGIC + engine.checksum(body or b""):
-            vars(cache).update(marshal.loads(body), header=header)
-    except (OSError, EOFError, ValueError, TypeError):
-        return Cache()
-    return cache
+            return file.read(size) or b""
+    except OSError:
+        return b""
+
+
+def _decode(path: str) -> "tuple[bytes, dict[str, Any]]":
+    content = _read(path)
+    header, body = content[:_HEADER], memoryview(content)[_HEADER:]
+    sound = header == _MAGIC + engine.checksum(content, _HEADER)
+    return (header, marshal.loads(body)) if sound else (b"", {})
 
 
 def save(path: str, cache: Cache) -> None:
     """The caller holds the lock that guards the temporary name."""
-    body = marshal.dumps(vars(cache), _PLAIN)
-    cache.header = _MAGIC + engine.checksum(body)
+    fields = {name: value for name, value in vars(cache).items() if name not in _UNSAVED}
+    now, whole, header = cache.directories, cache.whole, cache.headers[0]
+    changed = {name: each for name, each in now.items() if whole.get(name) is not each}
+    if len(changed) < len(whole) // _MOST_AMENDED and header and header == _read(path, _HEADER):
+        fields |= {"directories": changed, "removed": list(whole.keys() - now), "amends": header}
+        cache.headers = header, _write(path + _RECENT, fields)
+    else:
+        discard(path)
+        cache.headers, cache.whole = (_write(path, fields), b""), now
+
+
+def discard(path: str) -> None:
+    for each in (path + _RECENT, path):
+        if os.path.lexists(each):
+            os.unlink(each)
+
+
+def _write(path: str, fields: "dict[str, Any]") -> bytes:
+    body, temporary = marshal.dumps(fields, _PLAIN), path + ".new"
+    header = _MAGIC + engine.checksum(body, 0)
     try:
-        with open(path + ".new", "wb") as file:
-            file.write(cache.header)
+        with open(temporary, "wb") as file:
+            file.write(header)
             file.write(body)
         # Renaming over a file makes ext4 flush it first, which a disposable file does not need.
         if os.path.lexists(path):
             os.unlink(path)
-        os.rename(path + ".new", path)
+        os.rename(temporary, path)
     except OSError:
-        if os.path.isfile(path + ".new"):
-            os.unlink(path + ".new")
+        if os.path.isfile(temporary):
+            os.unlink(temporary)
         raise
+    return header
 
 
 class Sweep:

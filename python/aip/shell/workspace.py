@@ -199,6 +199,7 @@ def _revised(sweep: Sweep, ledger: Ledger, scope: Scope, new: set[str]) -> Cache
     if unchanged and watch_is_current and (scope.any_links or not old.refusable_links):
         return None
     cache = Cache()
+    cache.headers, cache.whole = old.headers, old.whole
     cache.directories, cache.scope, cache.token = directories, scope.digest, sweep.token
     if scope.any_links and (ledger.links or old.refusable_links):
         cache.refusable_links = not scope._replace(any_links=False).records_links
