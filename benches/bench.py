@@ -11,6 +11,7 @@ import jobs
 import report
 import shapes
 from measure import Row, Stopwatch
+from rig import Bench
 from tools import PEERS
 
 
@@ -60,9 +61,7 @@ def main(
         os.environ["AIP_RUN_DIR"] = str(scratch / "runs")
         environment = {name: os.environ[name] for name in ("PATH", "AIP_RUN_DIR")}
         watch = Stopwatch(scratch, environment | {"HOME": directory, "GIT_CONFIG_NOSYSTEM": "1"})
-        bench = jobs.Bench(
-            scratch, source, watch, list(filter(shutil.which, peers.split(","))), runs
-        )
+        bench = Bench(scratch, source, watch, list(filter(shutil.which, peers.split(","))), runs)
         size = sum(os.lstat(source / path).st_size for path in bench.files)
         title = f"{len(bench.files):,} files, {size / 1e9:.2f} GB, {os.cpu_count()} cores"
         versions = [

@@ -3,100 +3,20 @@
 import itertools
 import json
 import os
-import random
-import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import aip
 import shapes
-from measure import Row, Sample, Stopwatch, alternate, call
-from tools import PEERS, Aip, Tool
+from measure import Row, Sample, alternate, call
+from rig import Bench, Rivals
+from tools import Aip, Tool
 
-Rivals = dict[str, Callable[[], Sample]]
 Result = Iterator[Row | str]
-
-_READ_ALL = 'mkdir -p "$0"; find "$0" -type f -print0 | xargs -0 -P2 cat > /dev/null'
-
-
-class Bench:
-    def __init__(
-        self, scratch: Path, source: Path, watch: Stopwatch, peers: list[str], runs: int
-    ) -> None:
-        self.scratch, self.watch, self.runs = scratch, watch, runs
-        self.files = shapes.files(source)
-        self.aip = Aip(scratch, source, watch)
-        self.peers = {name: PEERS[name](scratch, source, watch) for name in peers}
-        self.tools: dict[str, Tool] = {"aip": self.aip, **self.peers}
-        editable = (p for p in self.files if p != "aip.toml" and not p.startswith("blob"))
-        self._editable = [path for path in editable if not os.path.islink(source / path)]
-        self._rounds: dict[Path, Iterator[int]] = {}
-        self._places = itertools.count()
-
-    def open(self) -> aip.Repository:
-        return aip.Repository.open(self.aip.root)
-
-    def light(self, job: str, rivals: Rivals, **targets: float) -> Row:
-        return Row(job, alternate(rivals, 5 * self.runs, heavy=False), targets)
-
-    def heavy(
-        self, job: str, rivals: Rivals, runs: int = 0, tree: bool = False, **targets: float
-    ) -> Row:
-        """Before each run the tool's files are read, in case the page cache has let them go."""
-
-        def warmed(name: str) -> Sample:
-            tool = self.tools.get(name, self.aip)
-            self.watch.run(tool.root, ["sh", "-c", _READ_ALL, ".." if tree else tool.store])
-            return rivals[name]()
-
-        each: Rivals = {name: partial(warmed, name) for name in rivals}
-        return Row(job, alternate(each, runs or self.runs, heavy=True), targets)
-
-    def each(self, action: Callable[[Tool], Sample], *names: str) -> Rivals:
-        return {
-            n: partial(action, tool) for n, tool in self.tools.items() if n in names or not names
-        }
-
-    def commands(self, **commands: list[str]) -> Rivals:
-        return {
-            n: partial(self.tools[n].run, *argv) for n, argv in commands.items() if n in self.tools
-        }
-
-    def edit(self, tool: Tool, count: int) -> None:
-        """Every tool gets the same edits in the same order."""
-        number = next(self._rounds.setdefault(tool.root, itertools.count()))
-        for path in random.Random(number).sample(self._editable, min(count, len(self._editable))):
-            with open(tool.root / path, "a") as file:
-                file.write(f"/* edit {number} */\n")
-
-    def edited(self, count: int, action: Callable[[Tool], Sample]) -> Callable[[Tool], Sample]:
-        def run(tool: Tool) -> Sample:
-            self.edit(tool, count)
-            return action(tool)
-
-        return run
-
-    def settle(self) -> None:
-        """Git rereads files of the second in which it wrote its index, until it writes it again."""
-        time.sleep(1.1)
-        for tool in self.tools.values():
-            if tool.name != "restic":
-                tool.run("status")
-
-    def place(self) -> Path:
-        """Nothing is deleted until a job ends: a filesystem is slow for a while after that."""
-        (self.scratch / "out").mkdir(exist_ok=True)
-        return self.scratch / "out" / str(next(self._places))
-
-    def tidy(self) -> None:
-        shutil.rmtree(self.scratch / "out", ignore_errors=True)
-        self.aip.run("clean")
-        if "git" in self.tools:
-            self.tools["git"].run("worktree", "prune")
 
 
 def _snapshot(tool: Tool) -> Sample:
