@@ -141,9 +141,13 @@ def written_pid(path):
 
 
 def is_alive(pid):
-    """A zombie is dead, though nobody may be there to reap it."""
-    try:
-        os.kill(pid, 0)
-        return sys.platform != "linux" or ") Z " not in Path(f"/proc/{pid}/stat").read_text()
-    except (ProcessLookupError, FileNotFoundError):
-        return False
+    """A killed process gets a moment to die. A zombie is dead, though nobody may reap it."""
+    for _ in range(300):
+        try:
+            os.kill(pid, 0)
+            if sys.platform == "linux" and ") Z " in Path(f"/proc/{pid}/stat").read_text():
+                return False
+        except (ProcessLookupError, FileNotFoundError):
+            return False
+        time.sleep(0.01)
+    return True

@@ -70,7 +70,8 @@ def test_many_tries_run_at_once(project):
 
 
 def test_the_program_owns_the_terminal_and_its_ctrl_c(project):
-    script = "trap : INT; echo ready; read ignored; echo next; read l < /dev/tty; echo $l > f"
+    script = """trap heard=1 INT; echo ready; until [ "$heard" ]; do sleep 0.05; done
+        echo next; read line < /dev/tty; echo $line > f"""
     replies = [("ready", b"\x03"), ("next", b"hello\n")]
     status, screen = on_terminal(
         project, "try", "-m", "Edit", "--label", "t", "--", "sh", "-c", script, replies=replies

@@ -138,7 +138,7 @@ def test_a_broken_allowlist_is_an_error_and_a_broken_approval_store_is_not(
 def test_the_prompt_on_a_real_terminal(project):
     project.commit(checks("echo hi"))
     assert on_terminal(project, "verify", "HEAD", replies=[("[y/N]", b"n\n")])[0] == 4
-    assert on_terminal(project, "verify", "HEAD", replies=[("[y/N]", b"\x03")])[0] == 1
+    assert on_terminal(project, "verify", "HEAD", replies=[("[y/N]", b"\x03\n")])[0] == 1
     assert not user_file("approved.json").exists()
     for flags, env in ((["--non-interactive"], {}), ([], {"CI": ""})):
         status, screen = on_terminal(project, "verify", "HEAD", *flags, env=env)
