@@ -53,16 +53,28 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Threads do not survive `fork`, so each process builds a pool of its own.
-pub fn pool() -> PyResult<Arc<ThreadPool>> {
-    static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
-    let mut slot = lock(&POOL);
+#[derive(Clone, Copy)]
+pub enum Threads {
+    OnePerCore = 0,
+    /// For a batch that may wait on the disk, so that more requests are in flight.
+    FourPerCore = 1,
+}
+
+/// Threads do not survive `fork`, so each process builds pools of its own.
+pub fn pool(threads: Threads) -> PyResult<Arc<ThreadPool>> {
+    type Slot = Mutex<Option<(u32, Arc<ThreadPool>)>>;
+    static POOLS: [Slot; 2] = [const { Mutex::new(None) }; 2];
+    let mut slot = lock(&POOLS[threads as usize]);
     let process = std::process::id();
     if let Some((_, pool)) = slot.as_ref().filter(|(owner, _)| *owner == process) {
         return Ok(pool.clone());
     }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let builder = ThreadPoolBuilder::new().num_threads(cores.min(MOST_THREADS));
+    let count = match threads {
+        Threads::OnePerCore => cores,
+        Threads::FourPerCore => 4 * cores,
+    };
+    let builder = ThreadPoolBuilder::new().num_threads(count.min(MOST_THREADS));
     let pool = Arc::new(builder.build().map_err(io::Error::other)?);
     std::mem::forget(slot.replace((process, pool.clone())));
     Ok(pool)
@@ -90,7 +102,16 @@ pub fn run<T: Send>(
     tick: &Py<PyAny>,
     work: impl FnOnce(&Progress) -> T + Send,
 ) -> PyResult<T> {
-    let (pool, progress) = (pool()?, &Progress::default());
+    run_on(py, Threads::OnePerCore, tick, work)
+}
+
+pub fn run_on<T: Send>(
+    py: Python<'_>,
+    threads: Threads,
+    tick: &Py<PyAny>,
+    work: impl FnOnce(&Progress) -> T + Send,
+) -> PyResult<T> {
+    let (pool, progress) = (pool(threads)?, &Progress::default());
     py.detach(|| {
         let (sender, result) = channel();
         pool.in_place_scope(|scope| {

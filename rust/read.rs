@@ -9,10 +9,10 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyBytes, PyList, PyString};
 use rayon::prelude::*;
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, fstat, openat, readlinkat, statat};
+use rustix::fs::{AtFlags, FileType, Stat, fstat, readlinkat, statat};
 
 use crate::append::{Appender, Batch, compress};
-use crate::batch::{self, CHANGED, CHUNK, During, Fault, Progress};
+use crate::batch::{self, CHANGED, CHUNK, During, Fault, Progress, Threads};
 use crate::record::{ARTIFACT, Id};
 use crate::rooted::{self, SEARCH, borrow};
 use crate::stamps::{Clock, Stamp, kind, remembered, stamp};
@@ -20,6 +20,7 @@ use crate::stamps::{Clock, Stamp, kind, remembered, stamp};
 /// The most of a file that is in memory at once. A larger file is streamed.
 const WINDOW: usize = 4 << 20;
 const FRAME: usize = 1 << 20;
+const MANY_FILES: usize = 1000;
 /// Not a failure: a file that must be streamed into the pack, which only one can be at a time.
 const DEFERRED: Fault = Fault("deferred", -1);
 
@@ -56,7 +57,9 @@ pub fn read_files<'py>(
     tick: Py<PyAny>,
 ) -> PyResult<Vec<Bound<'py, PyAny>>> {
     let open = |path: &str| rooted::directory(borrow(root), path.as_bytes(), SEARCH).during("open");
-    let outcomes = batch::run(py, &tick, |progress| {
+    let many = jobs.iter().map(|(_, names)| names.len()).sum::<usize>() > MANY_FILES;
+    let threads = if many { Threads::FourPerCore } else { Threads::OnePerCore };
+    let outcomes = batch::run_on(py, threads, &tick, |progress| {
         let context = Context { clock, appender, progress };
         let each = jobs.par_iter().with_max_len(1).map(|(path, names)| {
             let parts = names.par_chunks(CHUNK).with_max_len(1);
@@ -121,8 +124,7 @@ impl Context<'_> {
         batch: Option<&mut Batch>,
     ) -> Outcome {
         self.progress.advance(0)?;
-        let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let file: File = match openat(dir, name, flags, Mode::empty()) {
+        let file: File = match rooted::file(dir, name) {
             Err(rustix::io::Errno::LOOP) => return self.read_link(dir, name, batch),
             opened => opened.during("open")?.into(),
         };

@@ -1,4 +1,4 @@
-//! Opens directories below a root without ever following a link.
+//! Opens files and directories below a root without ever following a link.
 
 use std::os::fd::{AsFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd};
 
@@ -40,6 +40,18 @@ pub fn directory(root: BorrowedFd, path: &[u8], access: OFlags) -> rustix::io::R
         reached = Some(openat(parent, name, flags, Mode::empty())?);
     }
     reached.ok_or(Errno::NOENT)
+}
+
+/// Opens a file to read. Its access time is left alone where the kernel allows that, which is to
+/// the file's owner: updating it would dirty every inode that a scan reads.
+pub fn file(dir: BorrowedFd, name: &str) -> rustix::io::Result<OwnedFd> {
+    let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    #[cfg(target_os = "linux")]
+    match openat(dir, name, flags | OFlags::NOATIME, Mode::empty()) {
+        Err(Errno::PERM) => {}
+        opened => return opened,
+    }
+    openat(dir, name, flags, Mode::empty())
 }
 
 /// Opens a directory, first making it and any that are missing above it.

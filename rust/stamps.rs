@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use rustix::fs::{AtFlags, Dir, FileType, OFlags, Stat, fstat, fstatfs, statat};
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::batch::{self, During, Fault, Progress, lock};
+use crate::batch::{self, During, Fault, Progress, Threads, lock};
 use crate::rooted::{self, SEARCH, borrow};
 
 /// One byte of flags, then a digest of the file's identity, size, mode and times.
@@ -135,7 +135,7 @@ impl Check {
         let (sender, result) = channel();
         let progress = Arc::<Progress>::default();
         let shared = progress.clone();
-        batch::pool()?.spawn(move || {
+        batch::pool(Threads::OnePerCore)?.spawn(move || {
             let each = paths.par_iter().zip(&cached).enumerate().with_max_len(16);
             let stale = each.filter_map(|(number, (path, cached))| {
                 shared.advance(1).ok()?;

@@ -125,7 +125,7 @@ class Ledger:
         _, names, stamps, below = self.directories.get(path, _UNKNOWN)
         added = files + links
         if names:
-            old, present = _split(names), set(added)
+            old, present = split(names), set(added)
             added = list(present.difference(old))
             if len(present) - len(added) != len(old):
                 names, stamps = self._drop_files(path, old, stamps, present)
@@ -136,7 +136,7 @@ class Ledger:
             unread += added
             names, stamps = names + _joined(added), stamps + _UNTRUSTED * len(added)
         self.directories[path] = (own, names, stamps, _joined(sorted(subdirectories)))
-        old_subdirectories = _split(below)
+        old_subdirectories = split(below)
         self._drop_directories(path, set(old_subdirectories).difference(subdirectories))
         return [
             paths.join(path, name) for name in set(subdirectories).difference(old_subdirectories)
@@ -174,7 +174,7 @@ class Ledger:
             raise path_error("invalid-path", headline, dict.fromkeys(self._misnamed, ""), hint)
 
     def _observed(self, path: str, group: bytes, *, directories: bool) -> list[str]:
-        names = self._scope.observed(path, _split(group), directories=directories)
+        names = self._scope.observed(path, split(group), directories=directories)
         if not group.isascii():
             self._misnamed += [paths.join(path, name) for name in names if storable(name) != name]
             names = [name for name in names if storable(name) == name]
@@ -199,8 +199,8 @@ class Ledger:
             path = pending.pop()
             _, files, _, subdirectories = self.directories.pop(path)
             self.unread.pop(path, None)
-            self.edits[path] = dict.fromkeys(_split(files))
-            pending += [paths.join(path, name) for name in _split(subdirectories)]
+            self.edits[path] = dict.fromkeys(split(files))
+            pending += [paths.join(path, name) for name in split(subdirectories)]
 
 
 def is_settled(directory: Directory) -> bool:
@@ -225,7 +225,11 @@ def specials_refused(found: list[str]) -> AipError:
     return path_error("unsupported-entry", headline, dict.fromkeys(found, ""), hint)
 
 
-def _split(names: bytes) -> list[str]:
+def directory(own: bytes, names: list[str], stamps: bytes, subdirectories: list[str]) -> Directory:
+    return own, _joined(names), stamps, _joined(sorted(subdirectories))
+
+
+def split(names: bytes) -> list[str]:
     return names.decode(errors="surrogateescape").split("\0")[:-1]
 
 

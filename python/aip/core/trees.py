@@ -21,6 +21,9 @@ Edits = dict[str, dict[str, Entry | None]]
 Delta = tuple[str, Entry | None, Entry | None]
 """A file's path, and its entries before and after."""
 
+Contents = tuple[list[Entry], list[str]]
+"""A directory's files, and the names of its subdirectories."""
+
 EMPTY = Tree()
 EMPTY_ID = encoding.identify(EMPTY)
 _BY_NAME = attrgetter("name")
@@ -58,8 +61,8 @@ class Forest:
             entry = self._child(entry, name)
         return entry
 
-    def directories(self, root: str) -> Iterator[tuple[str, list[Entry]]]:
-        """Every directory with its entries, each after its parent."""
+    def directories(self, root: str) -> Iterator[tuple[str, Contents]]:
+        """Every directory with its contents, each after its parent."""
         level = [("", self._root(root))]
         while level:
             self.fetch(entry.id for _, entry in level)
@@ -67,8 +70,10 @@ class Forest:
             for path, directory in level:
                 entries = self._entries(self._directory(directory), "")
                 _check_paths(path, entries)
-                below += [(paths.join(path, e.name), e) for e in entries if e.kind == "dir"]
-                yield path, entries
+                inner = [entry for entry in entries if entry.kind == "dir"]
+                below += [(paths.join(path, entry.name), entry) for entry in inner]
+                files = [entry for entry in entries if entry.kind != "dir"] if inner else entries
+                yield path, (files, list(map(_BY_NAME, inner)))
             level = below
 
     def diff(self, old: str, new: str) -> Iterator[Delta]:

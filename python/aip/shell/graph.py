@@ -1,11 +1,12 @@
 """Walks everything that some objects refer to, each object once, and notes what is wrong."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
+from itertools import filterfalse
 
 from aip.core import validity
 from aip.core.errors import AipError
-from aip.core.objects import CLASSES, TYPE_NAMES, Object, State, Tree
+from aip.core.objects import CLASSES, TYPE_NAMES, Entry, Object, State, Tree
 from aip.shell.engine import Place
 from aip.shell.index import CATALOGUED
 from aip.shell.progress import Tick, phase
@@ -32,7 +33,8 @@ class Graph:
         self._pending: dict[str | None, list[str]] = defaultdict(list)
         self._seen: dict[str | None, set[str]] = defaultdict(set)
         self._sizes: dict[str, int] = {}
-        self._claims: list[tuple[str, str, int]] = []
+        self._claims: dict[str, list[Entry]] = {}
+        self._unlocated: set[str] = set()
         self._room = 0
 
     @property
@@ -48,52 +50,54 @@ class Graph:
         self._room = _KEPT_ENTRIES if keep_trees else 0
         self._enqueue(kind, roots)
         with phase("reading objects") as tick:
-            while kinds := [
-                k for k, waiting in self._pending.items() if waiting and k != "artifact"
-            ]:
+            while kinds := [kind for kind, waiting in self._pending.items() if waiting]:
                 # A chain of states yields one at a time. Climbing it first makes large batches
                 # of everything else.
                 self._step("state" if "state" in kinds else kinds[0], tick)
-            self._enqueue("artifact", [artifact for _, artifact, _ in self._claims])
-            self._step("artifact", tick)
-        for tree, artifact, size in self._claims:
-            if artifact in self.places and self.places[artifact][5] != size:
-                self.faults[tree] = f"it misstates the size of {artifact[:12]}"
-        self._claims.clear()
+            self._locate_artifacts()
 
     def check_artifacts(self, places: list[Place], *, rehash: bool) -> None:
         self.faults |= dict.fromkeys(self.store.find_damaged(places, rehash=rehash), DAMAGED)
 
     def _enqueue(self, kind: str | None, identities: Iterable[str]) -> None:
-        if new := set(identities) - self._seen[kind]:
+        if kind == "artifact":
+            self._unlocated.update(filterfalse(self._sizes.__contains__, identities))
+        elif new := set(identities) - self._seen[kind]:
             self._seen[kind] |= new
             self._pending[kind] += new
 
     def _step(self, kind: str | None, tick: Tick) -> None:
         waiting = self._pending[kind]
-        batch = waiting[-(len(waiting) if kind == "artifact" else _BATCH) :]
-        del waiting[len(waiting) - len(batch) :]
+        found = self._locate(waiting[-_BATCH:], kind)
+        del waiting[-_BATCH:]
+        unread = (key for key in found if key not in self.places and key not in self._trusted)
+        self._read({key: found[key] for key in unread if found[key][1]}, tick)
+        self.places.update(found)
+        tick(len(self.places))
+
+    def _locate(self, identities: Collection[str], kind: str | None) -> dict[str, Place]:
         if self._known is None:
-            found = self.store.index.places(batch)
+            found = self.store.index.places(identities)
         else:
-            found = {key: self._known[key] for key in batch if key in self._known}
-        if len(found) < len(batch):
-            self.faults.update({key: MISSING for key in batch if key not in found})
+            found = {key: place for key in identities if (place := self._known.get(key))}
+        if len(found) < len(identities):
+            self.faults.update({key: MISSING for key in identities if key not in found})
         codes = range(len(TYPE_NAMES)) if kind is None else [TYPE_NAMES.index(kind)]
         for identity in [key for key, place in found.items() if place[1] not in codes]:
             self.faults[identity] = f"it is not of type {kind}"
             del found[identity]
-        if kind != "artifact":
-            self._read(
-                {
-                    k: place
-                    for k, place in found.items()
-                    if place[1] and k not in self.places and k not in self._trusted
-                },
-                tick,
-            )
+        return found
+
+    def _locate_artifacts(self) -> None:
+        """All at once, since the index is quicker to scan than to search."""
+        self._unlocated.update([entry.id for new in self._claims.values() for entry in new])
+        found = self._locate(self._unlocated, "artifact")
+        for tree, entries in self._claims.items():
+            for entry in entries:
+                if (place := found.get(entry.id)) and place[5] != entry.size:
+                    self.faults[tree] = f"it misstates the size of {entry.id[:12]}"
         self.places.update(found)
-        tick(len(self.places))
+        self._claims, self._unlocated = {}, set()
 
     def _read(self, places: dict[str, Place], tick: Tick) -> None:
         for identity in [key for key, place in places.items() if is_oversized(place)]:
@@ -124,13 +128,16 @@ class Graph:
 
     def _follow_tree(self, identity: str, tree: Tree) -> None:
         """Most entries of an ancestor's tree were met before, so those are dropped first."""
-        sizes = self._sizes
-        if new := [e for e in tree.entries if e.kind != "dir" and sizes.get(e.id) != e.size]:
-            sizes.update([(entry.id, entry.size) for entry in new])
-            self._claims += [(identity, entry.id, entry.size) for entry in new]
-        seen = self._seen["tree"]
-        if below := [e.id for e in tree.entries if e.kind == "dir" and e.id not in seen]:
-            self._enqueue("tree", below)
+        sizes, seen = self._sizes, self._seen["tree"]
+        if new := [
+            entry
+            for entry in tree.entries
+            if (entry.id not in seen if entry.kind == "dir" else sizes.get(entry.id) != entry.size)
+        ]:
+            self._claims[identity] = [entry for entry in new if entry.kind != "dir"]
+            for entry in self._claims[identity]:
+                sizes[entry.id] = entry.size
+            self._enqueue("tree", [entry.id for entry in new if entry.kind == "dir"])
         if tree.pages:
             self._enqueue("tree", [page.id for page in tree.pages])
         if self._room > 0:

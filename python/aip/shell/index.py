@@ -5,8 +5,9 @@ Everything in it is derived from the packs, which can rebuild it.
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
+from itertools import chain
 
 from aip.core.objects import TYPE_NAMES, Decision, Evidence, Intent, Object, State, type_name
 from aip.shell.engine import Place
@@ -78,16 +79,14 @@ class Index:
         """Replaces all of `other` in one commit, which its other connections then see."""
         self._db.backup(other._db)
 
-    def places(self, identities: Iterable[str]) -> dict[str, Place]:
+    def places(self, identities: Collection[str]) -> dict[str, Place]:
         """The places of those objects that are stored."""
-        keys = sorted(map(bytes.fromhex, identities))
-        if len(keys) > _BATCH and len(keys) > self.estimated_count() * _SCAN_SHARE:
-            wanted = set(keys)
-            return {
-                row[0].hex(): row
-                for row in self._db.execute("SELECT * FROM objects")
-                if row[0] in wanted
-            }
+        if len(identities) > _BATCH and len(identities) > self.estimated_count() * _SCAN_SHARE:
+            wanted = identities if isinstance(identities, Set | Mapping) else set(identities)
+            rows = self._db.execute("SELECT * FROM objects")
+            return {key: row for row in rows if (key := row[0].hex()) in wanted}
+        # sqlite3 binds a bytearray at once, but first looks for an adapter for bytes.
+        keys = list(map(bytearray.fromhex, sorted(identities)))
         found: dict[str, Place] = {}
         for start in range(0, len(keys), _BATCH):
             batch = keys[start : start + _BATCH]
@@ -163,7 +162,13 @@ class Index:
             yield
 
     def add_places(self, places: Sequence[Place]) -> None:
-        self._db.executemany("INSERT OR REPLACE INTO objects VALUES (?, ?, ?, ?, ?, ?)", places)
+        """Many rows to a statement, which is twice as fast as `executemany`."""
+        for start in range(0, len(places), _BATCH // 6):
+            batch = places[start : start + _BATCH // 6]
+            values: list[object] = list(chain.from_iterable(batch))
+            values[::6] = [bytearray(place[0]) for place in batch]
+            rows = ",".join(["(?,?,?,?,?,?)"] * len(batch))
+            self._db.execute(f"INSERT OR REPLACE INTO objects VALUES {rows}", values)
 
     def add_links(self, values: Mapping[str, Object], position: int) -> None:
         rows = [

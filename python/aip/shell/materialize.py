@@ -3,18 +3,17 @@
 import errno
 import os
 from collections.abc import Mapping, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from aip.core import paths
 from aip.core.errors import AipError, Code, path_error, printable
 from aip.core.objects import Entry
-from aip.core.observation import Scope
 from aip.core.results import Materialization
 from aip.shell import engine, files
 from aip.shell.engine import Place
 from aip.shell.graph import Graph
 from aip.shell.progress import phase
+from aip.shell.read_back import read_back
 from aip.shell.removal import remove_tree
 from aip.shell.store import Store, damaged
 from aip.shell.workspace import Workspace
@@ -47,8 +46,8 @@ def verify_graph(store: Store, state: str) -> Verified:
 def materialize(store: Store, state: str, destination: str) -> Materialization:
     destination = _resolve(destination, store.layout.root)
     verified = verify_graph(store, state)
-    count = write_out(store, verified, Workspace(destination, None, persistent=False))
-    return Materialization(state, destination, count)
+    written = write_out(store, verified, Workspace(destination, None, persistent=False))
+    return Materialization(state, destination, sum(map(len, written.values())))
 
 
 def is_inside(directory: str, root: str) -> bool:
@@ -83,10 +82,10 @@ def _exists(destination: str) -> AipError:
     return AipError("destination-exists", message, "name a directory that does not exist yet")
 
 
-def write_out(store: Store, verified: Verified, copy: Workspace) -> int:
-    """Creates the root of `copy` and fills it. Returns the number of files."""
-    listing = sorted(store.forest.directories(verified.tree))
-    contents = {path: [e for e in entries if e.kind != "dir"] for path, entries in listing}
+def write_out(store: Store, verified: Verified, copy: Workspace) -> dict[str, list[Entry]]:
+    """Creates the root of `copy` and fills it. Returns the files of each directory."""
+    listing = dict(sorted(store.forest.directories(verified.tree)))
+    contents = {path: entries for path, (entries, _) in listing.items()}
     sizes = [entry.size for entries in contents.values() for entry in entries]
     require_space(os.path.dirname(copy.root), sizes, len(contents))
     try:
@@ -98,13 +97,17 @@ def write_out(store: Store, verified: Verified, copy: Workspace) -> int:
     with files.descriptor(_open_claimed(copy.root)) as root:
         try:
             unpack(store, root, contents, verified.places, rehash=False)
-            _read_back(store, verified.tree, copy)
+            seen, differing = read_back(root, listing, copy.clock())
+            if differing:
+                headline = "what was written does not read back as the state"
+                raise path_error("materialize-failed", headline, differing, _NAMES)
+            copy.adopt(verified.tree, seen)
             if not _still_claimed(copy.root, claimed):
                 raise AipError("materialize-failed", "the destination did not stay in place")
         except BaseException as failure:
             _clean_up(copy.root, claimed, failure)
             raise
-    return len(sizes)
+    return contents
 
 
 def _open_claimed(path: str) -> int:
@@ -163,15 +166,6 @@ def _unwritable(path: str, number: int) -> AipError:
     )
     remark = {path: f": {os.strerror(number)}"}
     return path_error(code, "cannot write", remark, hint)
-
-
-def _read_back(store: Store, tree: str, copy: Workspace) -> None:
-    seen = copy.observe(store, Scope(None))
-    if seen.tree != tree:
-        differing = {path: "" for path, _, _ in islice(store.forest.diff(tree, seen.tree), 1000)}
-        headline = "what was written does not read back as the state"
-        raise path_error("materialize-failed", headline, differing, _NAMES)
-    copy.remember(seen, tree)
 
 
 def _still_claimed(path: str, claimed: os.stat_result) -> bool:

@@ -73,10 +73,9 @@ class StateCopy:
         self._identity = os.lstat(self.home.work)
 
     def _write_out(self) -> list[str]:
-        write_out(self.store, verify_graph(self.store, self.state), self.copy)
-        listing = self.store.forest.directories(self.record.tree)
+        written = write_out(self.store, verify_graph(self.store, self.state), self.copy).items()
         return [
-            paths.join(path, e.name) for path, found in listing for e in found if e.kind == "link"
+            paths.join(path, e.name) for path, found in written for e in found if e.kind == "link"
         ]
 
     def finish(self) -> None:

@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 
 from aip.core import encoding, limits, observation, paths
 from aip.core.objects import Entry
-from aip.core.observation import Ledger, Scope, Settings
+from aip.core.observation import Directory, Ledger, Scope, Settings
 from aip.core.trees import EMPTY_ID, Delta, Edits, edits_from
 from aip.shell import engine, files, lock, scan, stamps
 from aip.shell.progress import phase
@@ -83,7 +83,7 @@ class Workspace:
                 fused.appender.skip([place[0] for place in store.index.every_place()])
             if ledger.unread:
                 appender = fused.appender if fused else None
-                scan.read_files(root, ledger, scope, self._clock(), appender)
+                scan.read_files(root, ledger, scope, self.clock(), appender)
             if ledger.new_hard_link and not sweep.complete:
                 # Its other name is somewhere, and a watcher sees a write under one name only.
                 return self._observe(store, scope, Sweep(self.root, sweep.cache, None), into)
@@ -115,6 +115,12 @@ class Workspace:
                 finally:
                     lock.release(fd)
 
+    def adopt(self, tree: str, directories: dict[str, Directory]) -> None:
+        """Keeps the stamps of a whole copy of `tree`, which were taken under no rules."""
+        cache = Cache()
+        cache.directories, cache.scope = directories, Scope(None).digest
+        self.remember(Observation(tree, Scope(None), cache, True), tree)
+
     def _sweep(self, store: Store, scope: Scope, rehash: bool) -> Sweep:
         sweep = stamps.claim_head_start(self.root)
         cache = sweep.cache if sweep else self._cache
@@ -141,9 +147,9 @@ class Workspace:
                 _ = scope.settings.rules
         if not changed and cache.directories:
             return ledger, set()
-        return ledger, scan.list_directories(root, ledger, scope, changed or [""], self._clock())
+        return ledger, scan.list_directories(root, ledger, scope, changed or [""], self.clock())
 
-    def _clock(self) -> engine.Clock | None:
+    def clock(self) -> engine.Clock | None:
         """The filesystem's "now", or None where stamps cannot be trusted or kept."""
         if self._path is None:
             return None
