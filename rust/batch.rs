@@ -61,7 +61,7 @@ pub enum Threads {
 }
 
 /// Threads do not survive `fork`, so each process builds pools of its own.
-pub fn pool(threads: Threads) -> PyResult<Arc<ThreadPool>> {
+fn pool(threads: Threads) -> PyResult<Arc<ThreadPool>> {
     type Slot = Mutex<Option<(u32, Arc<ThreadPool>)>>;
     static POOLS: [Slot; 2] = [const { Mutex::new(None) }; 2];
     let mut slot = lock(&POOLS[threads as usize]);
@@ -81,7 +81,7 @@ pub fn pool(threads: Threads) -> PyResult<Arc<ThreadPool>> {
 }
 
 /// Waits without the GIL. An exception from a signal handler or from `tick` stops the workers.
-pub fn wait<T>(result: &Receiver<T>, progress: &Progress, tick: &Py<PyAny>) -> PyResult<T> {
+fn wait<T>(result: &Receiver<T>, progress: &Progress, tick: &Py<PyAny>) -> PyResult<T> {
     loop {
         match result.recv_timeout(TICK) {
             Ok(value) => return Ok(value),
@@ -119,6 +119,31 @@ pub fn run_on<T: Send>(
             wait(&result, progress, tick)
         })
     })
+}
+
+/// A batch that starts at once and runs while Python does something else. Dropping it stops it.
+pub struct Background<T> {
+    result: Mutex<Receiver<T>>,
+    progress: Arc<Progress>,
+}
+
+impl<T: Send + 'static> Background<T> {
+    pub fn start(work: impl FnOnce(&Progress) -> T + Send + 'static) -> PyResult<Self> {
+        let ((sender, result), progress) = (channel(), Arc::<Progress>::default());
+        let shared = progress.clone();
+        pool(Threads::OnePerCore)?.spawn(move || drop(sender.send(work(&shared))));
+        Ok(Self { result: Mutex::new(result), progress })
+    }
+
+    pub fn wait(&self, py: Python<'_>, tick: &Py<PyAny>) -> PyResult<T> {
+        py.detach(|| wait(&lock(&self.result), &self.progress, tick))
+    }
+}
+
+impl<T> Drop for Background<T> {
+    fn drop(&mut self) {
+        self.progress.stopped.store(true, Relaxed);
+    }
 }
 
 impl From<Fault> for PyErr {

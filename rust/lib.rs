@@ -22,6 +22,6 @@ mod _native {
         record::{checksum, survey},
         rooted::open_dir,
         stamps::{Check, Clock, list_dirs},
-        unpack::{check_records, load_records, stream_record, unpack_files},
+        unpack::{Audit, load_records, stream_record, unpack_files},
     };
 }

@@ -3,8 +3,6 @@
 use std::ffi::CStr;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
-use std::sync::mpsc::{Receiver, channel};
-use std::sync::{Arc, Mutex};
 
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
@@ -12,7 +10,7 @@ use rayon::prelude::*;
 use rustix::fs::{AtFlags, Dir, FileType, OFlags, Stat, fstat, fstatfs, statat};
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::batch::{self, During, Fault, Progress, Threads, lock};
+use crate::batch::{self, Background, During, Fault, Progress};
 use crate::rooted::{self, SEARCH, borrow};
 
 /// One byte of flags, then a digest of the file's identity, size, mode and times.
@@ -120,35 +118,29 @@ type Cached = (PyBackedBytes, PyBackedBytes, PyBackedBytes, Py<PyAny>);
 /// A directory's number, whether its own stamp is stale, and the stale files by number and name.
 type Stale = (usize, bool, Vec<(usize, String)>);
 
-/// A stat pass that starts at once and runs while Python does something else.
+/// A stat pass under way.
 #[pyclass(frozen)]
-pub struct Check {
-    result: Mutex<Receiver<Vec<Stale>>>,
-    progress: Arc<Progress>,
-}
+pub struct Check(Background<Vec<Stale>>);
 
 #[pymethods]
 impl Check {
     #[new]
     fn new(root: RawFd, paths: Vec<PyBackedStr>, cached: Vec<Cached>) -> PyResult<Self> {
         let root = borrow(root).try_clone_to_owned()?;
-        let (sender, result) = channel();
-        let progress = Arc::<Progress>::default();
-        let shared = progress.clone();
-        batch::pool(Threads::OnePerCore)?.spawn(move || {
+        let work = move |progress: &Progress| {
             let each = paths.par_iter().zip(&cached).enumerate().with_max_len(16);
             let stale = each.filter_map(|(number, (path, cached))| {
-                shared.advance(1).ok()?;
+                progress.advance(1).ok()?;
                 let (changed, files) = check(root.as_fd(), path, cached);
                 (changed || !files.is_empty()).then_some((number, changed, files))
             });
-            drop(sender.send(stale.collect()));
-        });
-        Ok(Self { result: Mutex::new(result), progress })
+            stale.collect()
+        };
+        Background::start(work).map(Self)
     }
 
     fn wait(&self, py: Python<'_>, tick: Py<PyAny>) -> PyResult<Vec<Stale>> {
-        py.detach(|| batch::wait(&lock(&self.result), &self.progress, &tick))
+        self.0.wait(py, &tick)
     }
 }
 

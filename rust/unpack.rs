@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::os::fd::{AsFd, BorrowedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
@@ -10,32 +10,39 @@ use pyo3::types::PyBytes;
 use rayon::prelude::*;
 use rustix::fs::{Mode, OFlags, fchmod, fstat, openat, symlinkat};
 
-use crate::batch::{self, CHUNK, During, Fault, Progress};
-use crate::record::{Place, Reader};
+use crate::batch::{self, Background, CHUNK, During, Fault, Progress};
+use crate::record::{ARTIFACT, Id, Place, Reader};
 use crate::rooted::{self, borrow};
 
 const LONGEST_LINK: u64 = 1 << 16;
 
-#[pyfunction]
-pub fn check_records(
-    py: Python<'_>,
-    packs: RawFd,
-    mut places: Vec<Place>,
-    rehash: bool,
-    tick: Py<PyAny>,
-) -> PyResult<Vec<(crate::record::Id, Fault)>> {
-    batch::run(py, &tick, |progress| {
-        places.sort_unstable_by_key(|place| (place.pack, place.offset));
-        let reader = || Reader::new(packs, progress);
-        let each = places.par_iter().with_max_len(CHUNK).map_init(reader, |reader, place| {
-            let checked = match rehash {
-                true => reader.content(place, true, &mut |_| Ok(())),
-                false => reader.frames(place, &mut |_| Ok(())),
-            };
-            Some((place.id, checked.and(progress.advance(1)).err()?))
-        });
-        each.flatten().collect()
-    })
+/// A check of records under way.
+#[pyclass(frozen)]
+pub struct Audit(Background<Vec<(Id, Fault)>>);
+
+#[pymethods]
+impl Audit {
+    #[new]
+    fn new(packs: RawFd, mut places: Vec<Place>, rehash: bool) -> PyResult<Self> {
+        let packs = borrow(packs).try_clone_to_owned()?;
+        let work = move |progress: &Progress| {
+            places.sort_unstable_by_key(|place| (place.pack, place.offset));
+            let reader = || Reader::new(packs.as_raw_fd(), progress);
+            let each = places.par_iter().with_max_len(CHUNK).map_init(reader, |reader, place| {
+                let checked = match rehash {
+                    true => reader.content(place, true, &mut |_| Ok(())),
+                    false => reader.frames(place, &mut |_| Ok(())),
+                };
+                Some((place.id, checked.and(progress.advance(1)).err()?))
+            });
+            each.flatten().collect()
+        };
+        Background::start(work).map(Self)
+    }
+
+    fn wait(&self, py: Python<'_>, tick: Py<PyAny>) -> PyResult<Vec<(Id, Fault)>> {
+        self.0.wait(py, &tick)
+    }
 }
 
 fn load(reader: &mut Reader, place: &Place) -> Result<Vec<u8>, Fault> {
@@ -52,13 +59,18 @@ pub fn load_records(
     py: Python<'_>,
     packs: RawFd,
     places: Vec<Place>,
+    context: &str,
 ) -> PyResult<Vec<Option<Vec<u8>>>> {
     // On the caller's own thread, so that it never queues behind a long batch.
     let progress = Progress::default();
     let mut reader = Reader::new(packs, &progress);
+    let mut keyed = blake3::Hasher::new_derive_key(context);
+    let mut is_genuine = |place: &Place, content: &[u8]| {
+        place.kind == ARTIFACT || keyed.reset().update(content).finalize() == place.id
+    };
     let each = places.iter().map(|place| match load(&mut reader, place) {
         Err(Fault(_, 0)) => Ok(None),
-        loaded => loaded.map(Some),
+        loaded => loaded.map(|content| is_genuine(place, &content).then_some(content)),
     });
     Ok(py.detach(|| each.collect::<Result<_, Fault>>())?)
 }

@@ -92,7 +92,7 @@ class Project:
         from aip.shell.store import open_store
 
         with open_store(Layout(str(self.root))) as store:
-            return b"\n".join(store.read_places(store.index.every_place()))
+            return b"\n".join(store.read_places(list(store.index.every_place().values())))
 
 
 def _validate(document, arguments):

@@ -6,10 +6,10 @@ from typing import Any, Self, TypeAlias, final
 
 __all__ = [
     "Appender",
+    "Audit",
     "Capture",
     "Check",
     "Clock",
-    "check_records",
     "checksum",
     "has_exited",
     "list_dirs",
@@ -79,13 +79,17 @@ class Appender:
     def take(self, most: int) -> list[_Place]:
         """Hand over the places of appended records, lowest ID first."""
 
-def check_records(
-    packs: int, places: Sequence[_Place], rehash: bool, tick: _Tick
-) -> list[tuple[bytes, _Fault]]:
-    """The records that fail their checksum or, with `rehash`, do not unpack to their ID."""
+@final
+class Audit:
+    """Checks records in the background, until it is dropped."""
 
-def load_records(packs: int, places: Sequence[_Place]) -> list[bytes | None]:
-    """The bytes of each record, or None for a damaged one."""
+    def __new__(cls, packs: int, places: Sequence[_Place], rehash: bool) -> Self: ...
+    def wait(self, tick: _Tick) -> list[tuple[bytes, _Fault]]:
+        """The records that fail their checksum or, with `rehash`, do not unpack to their ID."""
+
+def load_records(packs: int, places: Sequence[_Place], context: str) -> list[bytes | None]:
+    """The bytes of each record, or None unless they hash to its ID. For any type but 0, that hash
+    is in BLAKE3's key derivation mode, with `context`."""
 
 def stream_record(packs: int, place: _Place, write: Callable[[bytes], object]) -> None: ...
 def unpack_files(

@@ -58,6 +58,21 @@ def test_lines_that_all_look_alike_take_bounded_time():
     assert len(linediff.spans(old, new)) == 1
 
 
+RUNS = st.lists(st.sampled_from(["a\n" * 5, "a\n", "\n", "\xe9\n", "\xe8", "b"])).map("".join)
+
+
+@given(RUNS, RUNS, RUNS, RUNS)
+def test_cutting_the_shared_ends_changes_no_hunk(start, old, new, end):
+    def hunks(skipped, *texts):
+        sides = [linediff.lines(text.decode()) for text in texts]
+        return [
+            linediff.hunks(*sides, f(*sides), skipped) for f in (linediff.one_span, linediff.spans)
+        ]
+
+    texts = [(start + middle + end).encode() for middle in (old, new)]
+    assert hunks(*linediff.middles(*texts)) == hunks(0, *texts)
+
+
 NAMES = st.sampled_from(["a", "b", "a/b", "b/c d", 'q"\\', "t\tn\n", "\xe9", "-x", " s ", "x b/y"])
 TEXTS = st.lists(
     st.sampled_from([*"abcdefgh", "", "-- a", "c\r", "\\ x", "\x0c"]), max_size=25

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 
@@ -69,12 +70,18 @@ def test_verification_applies_no_rules(project, tmp_path):
         lambda copy: os.rename(copy / "Name", copy / "name"),
         lambda copy: (copy / "Name").write_text("y"),
         lambda copy: (copy / "Name").chmod(0o755),
+        lambda copy: (copy / "Name").unlink(),
+        lambda copy: (copy / "Name.extra").touch(),
+        lambda copy: (copy / "d" / "Name").mkdir(),
+        lambda copy: ((copy / "Name").unlink(), (copy / "Name").symlink_to("x")),
+        lambda copy: ((copy / "Name").unlink(), os.mkfifo(copy / "Name")),
+        lambda copy: (shutil.move(copy / "d", copy.parent), (copy / "d").symlink_to("../d")),
     ],
 )
 def test_a_filesystem_that_changes_what_is_written_fails_and_leaves_nothing(
     project, tmp_path, monkeypatch, mangle
 ):
-    project.commit({"Name": "x"})
+    project.commit({"Name": "x", "d/Names/f": "x"})
     unpack = materialize.unpack
 
     def unfaithful(*arguments, **options):

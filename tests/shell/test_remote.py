@@ -150,3 +150,12 @@ def test_mistakes_are_named(project, tmp_path, monkeypatch):
     with refused("missing-extra") as caught:
         project.repo.pull("s3://bucket")
     assert 'pip install ".[remote]"' in caught.value.hint
+
+
+def test_thousands_of_objects_arrive_whole(project, other, tmp_path):
+    """At this size the index is scanned instead of searched."""
+    state = project.commit({f"{number % 7}/{number}": str(number) for number in range(2500)})
+    project.repo.push(tmp_path / "remote")
+    other.repo.pull(tmp_path / "remote")
+    other.repo.materialize(state, tmp_path / "copy")
+    assert contents(tmp_path / "copy") == contents(project.root)

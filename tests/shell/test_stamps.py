@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import aip
 import edits
-from aip.shell import engine, files, progress
+from aip.shell import engine, files, layout, progress, stamps
 from projects import LINKS, Project, eventually
 
 
@@ -35,6 +35,8 @@ def test_a_cached_scan_equals_a_naive_one(tmp_path_factory, rounds, quiet):
         if records:
             repository.snapshot("Edit")
         assert edits.scanned(repository) == edits.naive(project.root)
+        # This one stays open, and catches up with what the others wrote.
+        assert edits.scanned(project.repo) == edits.naive(project.root)
     assert project.repo.verify_objects().objects
 
 
@@ -99,6 +101,17 @@ def test_a_small_change_only_amends_the_cache_and_either_file_may_go(project, lo
     assert project.json("status")["changes"] == []
     (project.root / ".aip" / lost).unlink()
     assert project.json("status")["changes"] == []
+
+
+def test_an_early_stat_pass_is_dropped_if_another_command_rewrote_files(project, monkeypatch):
+    first, second = project.commit({"f": "1"}), project.commit({"f": "2"})
+    eventually(lambda: not reads(project))
+    stamps.start_early(layout.Layout(str(project.root)))
+    time.sleep(0.05)
+    monkeypatch.setattr(stamps, "_HEAD_START_SECONDS", 600)
+    project.cli("restore", first)
+    project.repo.restore(second)
+    assert (project.root / "f").read_text() == "2"
 
 
 def test_a_copied_repository_gives_its_own_answers(project, tmp_path):

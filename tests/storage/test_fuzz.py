@@ -107,7 +107,7 @@ def read_pack(content):
     with tempfile.TemporaryDirectory() as directory, files.open_directory(directory) as packs:
         Path(directory, "00000001.pack").write_bytes(content)
         places = engine.survey(packs, 1, silent)
-        loaded = engine.load_records(packs, places)
+        loaded = engine.load_records(packs, places, encoding.CONTEXT)
         faulty = engine.check_records(packs, places, True, silent)
     assert len(faulty) == loaded.count(None)
     return [(place[0].hex(), data) for place, data in zip(places, loaded, strict=True)]

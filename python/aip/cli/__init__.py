@@ -5,6 +5,8 @@ import gc
 import os
 import sys
 
+_SCANNING = ("status", "snapshot", "restore", "apply", "undo")
+
 
 def main() -> None:
     if sys.getfilesystemencoding() != "utf-8":
@@ -13,7 +15,7 @@ def main() -> None:
     if sys.flags.utf8_mode and "LC_CTYPE" in os.environ and sys.platform == "linux":
         _restore_locale()
     # A command makes no cycles worth finding, and collecting during imports costs milliseconds.
-    gc.set_threshold(200_000, 20, 100)
+    gc.set_threshold(1_000_000, 20, 100)
     # Exit handlers run last to first, so this skips only the slow teardown of modules after them.
     status = 1
     atexit.register(lambda: os._exit(status))
@@ -38,7 +40,7 @@ def _start_scanning(arguments: list[str]) -> None:
     start = "."
     if len(arguments) > 2 and arguments[0] == "-C":
         _, start, *arguments = arguments
-    if arguments[:1] in (["status"], ["snapshot"]) and not {"--rehash", "--help"} & {*arguments}:
+    if arguments and arguments[0] in _SCANNING and not {"--rehash", "--help"} & {*arguments}:
         from aip.shell import layout, stamps
 
         try:

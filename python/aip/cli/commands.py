@@ -4,6 +4,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -20,6 +21,7 @@ else:
     _ParamType = click.ParamType
 
 paint = terminal.Palette(sys.stdout)
+_LINES_PER_WRITE = 1000
 
 
 class Reply(NamedTuple):
@@ -71,7 +73,9 @@ class Command(click.Command):
         if ctx.meta["json"]:
             out.write(schemas.encode({"ok": True, "data": reply.data}) + b"\n")
         else:
-            out.writelines((line + "\n").encode(errors="backslashreplace") for line in reply.lines)
+            lines = iter(reply.lines)
+            while some := list(islice(lines, _LINES_PER_WRITE)):
+                out.write("\n".join([*some, ""]).encode(errors="backslashreplace"))
         return reply.status
 
 

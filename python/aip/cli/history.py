@@ -9,6 +9,7 @@ from aip.cli.evidence import evidence_row
 from aip.cli.terminal import table
 from aip.core.errors import printable
 from aip.core.history import outline
+from aip.core.names import short
 from aip.core.results import HistoryEntry, StateInfo
 
 
@@ -84,9 +85,10 @@ def _state_lines(state: StateInfo) -> Iterator[str]:
 def files(state: str) -> Reply:
     """List a state's files: artifact, x for executable or l for link, path."""
     found = repository().files(state)
+    shown = paint.id if paint.is_terminal else short
     lines = (
-        f"{paint.id(file.artifact)} {'l' if file.symlink else 'x' if file.executable else '-'} "
-        + printable(file.path)
+        f"{shown(file.artifact)} {'l' if file.symlink else 'x' if file.executable else '-'} "
+        f"{printable(file.path)}"
         for file in found.files
     )
     return Reply(found, lines)

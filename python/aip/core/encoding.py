@@ -12,9 +12,9 @@ from aip.core.objects import Evidence, Object
 
 T = TypeVar("T", bound=Object)
 
-_CONTEXT = "aip 2027-01-01 structured object"
+CONTEXT = "aip 2027-01-01 structured object"
 _ENCODER = msgspec.json.Encoder(order="sorted")
-_HASHER = blake3(derive_key_context=_CONTEXT)
+_HASHER = blake3(derive_key_context=CONTEXT)
 _CLASSES: dict[tuple[str, int], type[Object]] = {
     ("tree", 1): objects.Tree,
     ("intent", 1): objects.Intent,

@@ -20,6 +20,21 @@ def lines(text: str) -> list[str]:
     return StringIO(text, newline="\n").readlines()
 
 
+def middles(old: bytes, new: bytes) -> tuple[int, bytes, bytes]:
+    """Cuts off the lines that two texts share at each end, but for a hunk's context, so that only
+    the rest need be split. Also gives the number of lines cut from the start."""
+    view, shortest = memoryview(new), min(len(old), len(new))
+    same = bisect_left(range(shortest), True, key=lambda n: not old.startswith(view[: n + 1]))
+    start = old.rfind(b"\n", 0, same) + 1
+    same = bisect_left(range(shortest - start), True, key=lambda n: not old.endswith(view[~n:]))
+    end = len(old) - same
+    for _ in range(_CONTEXT):
+        start = old.rfind(b"\n", 0, max(start - 1, 0)) + 1
+    for _ in range(_CONTEXT + 1):
+        end = old.find(b"\n", end) + 1 or len(old)
+    return old.count(b"\n", 0, start), old[start:end], new[start : end - len(old) + len(new)]
+
+
 def one_span(old: list[str], new: list[str], span: Span | None = None) -> list[Span]:
     """Everything between the common start and the common end."""
     a, b, c, d = span or (0, len(old), 0, len(new))
@@ -78,20 +93,22 @@ def _unique_anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
     return run[::-1]
 
 
-def hunks(old: list[str], new: list[str], changed: list[Span]) -> str:
+def hunks(old: list[str], new: list[str], changed: list[Span], skipped: int) -> str:
+    """`skipped` lines came before those that are given."""
     groups: list[list[Span]] = []
     for span in changed:
         if groups and span[0] - groups[-1][-1][1] <= 2 * _CONTEXT:
             groups[-1].append(span)
         else:
             groups.append([span])
-    return "".join(line for group in groups for line in _hunk(old, new, group))
+    return "".join(line for group in groups for line in _hunk(old, new, group, skipped))
 
 
-def _hunk(old: list[str], new: list[str], group: list[Span]) -> Iterator[str]:
+def _hunk(old: list[str], new: list[str], group: list[Span], skipped: int) -> Iterator[str]:
     before, after = min(_CONTEXT, group[0][0]), min(_CONTEXT, len(old) - group[-1][1])
     at, end = group[0][0] - before, group[-1][1] + after
-    yield f"@@ -{_range(at, end)} +{_range(group[0][2] - before, group[-1][3] + after)} @@\n"
+    new_range = _range(skipped + group[0][2] - before, skipped + group[-1][3] + after)
+    yield f"@@ -{_range(skipped + at, skipped + end)} +{new_range} @@\n"
     for a, b, c, d in group:
         yield from _marked(" ", old[at:a])
         yield from _marked("-", old[a:b])

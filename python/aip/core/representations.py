@@ -64,9 +64,9 @@ def represent(change: Change, old: bytes, new: bytes, style: Style) -> Represent
         if change.before and change.after and change.before.symlink != change.after.symlink:
             sides = [(change.before, None, old, b""), (None, change.after, b"", new)]
         return Patch("".join(line for side in sides for line in _patch(change.path, *side)))
-    left, right = _lines(old), _lines(new)
-    if left is None or right is None:
+    if (parts := _lines(old, new)) is None:
         return Binary()
+    skipped, left, right = parts
     if style == "stat":
         spans = linediff.spans(left, right)
         return Stat(sum(d - c for _, _, c, d in spans), sum(b - a for a, b, _, _ in spans))
@@ -74,14 +74,18 @@ def represent(change: Change, old: bytes, new: bytes, style: Style) -> Represent
     header = _header(
         f"a/{shown}" if change.before else None, f"b/{shown}" if change.after else None
     )
-    return Text(header + linediff.hunks(left, right, linediff.one_span(left, right)))
+    return Text(header + linediff.hunks(left, right, linediff.one_span(left, right), skipped))
 
 
-def _lines(content: bytes) -> list[str] | None:
+def _lines(old: bytes, new: bytes) -> tuple[int, list[str], list[str]] | None:
+    """The number of lines before the part that differs, and its two sides. None unless text."""
     try:
-        return None if b"\0" in content else linediff.lines(content.decode())
+        if any("\0" in content.decode() for content in (old, new)):
+            return None
     except UnicodeDecodeError:
         return None
+    skipped, left, right = linediff.middles(old, new)
+    return skipped, linediff.lines(left.decode()), linediff.lines(right.decode())
 
 
 def _header(old: str | None, new: str | None) -> str:
@@ -107,16 +111,16 @@ def _patch(
     if before and after and old == new:
         return
     yield f"index {_blob_id(before, old)}..{_blob_id(after, new)}{kept_mode}\n"
-    left, right = _lines(old), _lines(new)
-    if left is None or right is None:
+    if (parts := _lines(old, new)) is None:
         yield "GIT binary patch\n"
         yield from _literal(new)
         yield from _literal(old)
-    elif left or right:
+    elif old or new:
+        skipped, left, right = parts
         # Git ends a name that has a space with a tab, so that its end is not guessed.
         end = "\t" if " " in path else ""
         yield _header(a + end if before else None, b + end if after else None)
-        yield linediff.hunks(left, right, linediff.spans(left, right))
+        yield linediff.hunks(left, right, linediff.spans(left, right), skipped)
 
 
 def _quoted(name: str) -> str:

@@ -4,6 +4,7 @@ A large directory is a trie on the hashes of its names, so its pages depend on i
 and an edit rewrites a few small pages. Nothing here recurses on the depth of a path.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import compress
@@ -42,6 +43,8 @@ class Forest:
         self._load = load
         self._trees: dict[str, Tree] = {EMPTY_ID: EMPTY}
         self._drafts: dict[str, bytes] = {EMPTY_ID: encoding.encode(EMPTY)}
+        self._sizes: dict[str, int] = {}
+        self._fitting: set[tuple[Page, str]] = set()
 
     def remember(self, trees: Mapping[str, Tree]) -> None:
         self._trees.update(trees)
@@ -49,6 +52,7 @@ class Forest:
     def forget(self) -> None:
         """Let go of loaded trees, so that a long traversal holds a bounded number."""
         self._trees = {identity: self._trees[identity] for identity in self._drafts}
+        self._sizes, self._fitting = {}, set()
 
     def fetch(self, identities: Iterable[str]) -> None:
         missing = list({identity for identity in identities if identity not in self._trees})
@@ -140,8 +144,13 @@ class Forest:
             self.fetch([identity])
         return self._trees[identity]
 
+    def _size(self, identity: str) -> int:
+        if identity not in self._sizes:
+            self._sizes[identity] = validity.size(self._tree(identity))
+        return self._sizes[identity]
+
     def _root(self, identity: str) -> Entry:
-        root = Entry("", "dir", identity, validity.size(self._tree(identity)))
+        root = Entry("", "dir", identity, self._size(identity))
         if self._child(root, paths.STORE_DIR):
             raise validity.invalid(identity, f"it records a top-level {paths.STORE_DIR}")
         return root
@@ -149,21 +158,21 @@ class Forest:
     def _directory(self, entry: Entry | None) -> Tree:
         if entry is None or entry.kind != "dir":
             return EMPTY
-        tree = self._tree(entry.id)
-        if validity.size(tree) != entry.size or (entry.name and not entry.size):
+        if self._size(entry.id) != entry.size or (entry.name and not entry.size):
             raise validity.invalid(entry.id, "it is empty, or not of the size its parent states")
-        return tree
+        return self._tree(entry.id)
 
     def _page(self, page: Page | None, prefix: str) -> Tree:
         if page is None:
             return EMPTY
         tree = self._tree(page.id)
-        if page.id not in self._drafts:
+        if page.id not in self._drafts and (page, prefix) not in self._fitting:
             hashes, stated = _NameHashes(), (page.names, page.size)
             placed = all(hashes[entry.name].startswith(prefix) for entry in tree.entries)
             sized = (validity.name_count(tree), validity.size(tree)) == stated
             if not placed or not sized or (tree.pages and len(prefix) >= len(hashes[""])):
                 raise validity.invalid(page.id, "it does not fit its place among the pages")
+            self._fitting.add((page, prefix))
         return tree
 
     def _child(self, directory: Entry | None, name: str) -> Entry | None:
@@ -171,7 +180,8 @@ class Forest:
         while tree.pages:
             prefix = _NameHashes()[name][: len(prefix) + 1]
             tree = self._page(_pages(tree).get(prefix[-1]), prefix)
-        return next((entry for entry in tree.entries if entry.name == name), None)
+        at = bisect_left(tree.entries, name, key=_BY_NAME)
+        return next((entry for entry in tree.entries[at : at + 1] if entry.name == name), None)
 
     def _entries(self, tree: Tree, prefix: str) -> list[Entry]:
         entries = list(tree.entries)

@@ -27,6 +27,7 @@ PAGE_NAMES = 256
 HEX_DIGITS = "0123456789abcdef"
 _HEX_BYTES = HEX_DIGITS.encode()
 _NOT_NAMES = frozenset(["", ".", ".."])
+_TOO_MANY = f"it claims more than the limit of {limits.STATE_PATHS:,} paths"
 
 
 def parse(identity: str, data: bytes, expected: type[T]) -> T:
@@ -145,8 +146,13 @@ def _check_tree(tree: Tree) -> None:
         joined = "".join(names)
         plain = "/" not in joined and "\0" not in joined and _NOT_NAMES.isdisjoint(names)
         _require(plain, "a name is empty, . or .., or holds / or NUL")
-        _require(_ascending(names), "its names are repeated or out of order")
-        _require(len(names) <= PAGE_NAMES, "it is large but not split")
         _require(_are_ids([entry.id for entry in tree.entries]), "it holds a malformed ID")
-    within = size(tree) <= limits.STATE_PATHS
-    _require(within, f"it claims more than the limit of {limits.STATE_PATHS:,} paths")
+    check_arrangement(tree)
+
+
+def check_arrangement(tree: Tree) -> None:
+    """What no entry shows on its own. Raises `ValueError`."""
+    names = [entry.name for entry in tree.entries]
+    _require(_ascending(names), "its names are repeated or out of order")
+    _require(len(names) <= PAGE_NAMES, "it is large but not split")
+    _require(size(tree) <= limits.STATE_PATHS, _TOO_MANY)

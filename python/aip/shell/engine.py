@@ -2,10 +2,10 @@
 
 from aip._native import (
     Appender,
+    Audit,
     Capture,
     Check,
     Clock,
-    check_records,
     checksum,
     has_exited,
     list_dirs,
@@ -19,12 +19,12 @@ from aip._native import (
 
 __all__ = [
     "Appender",
+    "Audit",
     "Capture",
     "Check",
     "Clock",
     "Fault",
     "Place",
-    "check_records",
     "checksum",
     "has_exited",
     "list_dirs",

@@ -1,19 +1,23 @@
 """Walks everything that some objects refer to, each object once, and notes what is wrong."""
 
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable
-from itertools import filterfalse
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 
 from aip.core import validity
 from aip.core.errors import AipError
 from aip.core.objects import CLASSES, TYPE_NAMES, Entry, Object, State, Tree
+from aip.core.tree_reader import TreeReader
 from aip.shell.engine import Place
-from aip.shell.index import CATALOGUED
+from aip.shell.index import CATALOGUED, SCAN_SHARE
 from aip.shell.progress import Tick, phase
 from aip.shell.store import OVERSIZED, Store, is_oversized
 
 _BATCH = 32_768
+_FEW_ROWS = 1000
+_QUERY_ROWS = 10
+"""A query costs about as much as this many more rows."""
 _KEPT_ENTRIES = 1_500_000
+_POINTERS_PER_ENTRY = 32
 MISSING = "it is missing"
 DAMAGED = "its stored bytes are damaged"
 
@@ -32,9 +36,11 @@ class Graph:
         self._known, self._trusted = known, trusted
         self._pending: dict[str | None, list[str]] = defaultdict(list)
         self._seen: dict[str | None, set[str]] = defaultdict(set)
-        self._sizes: dict[str, int] = {}
+        self._trees = TreeReader()
+        self._searched = 0
+        self._worth_a_scan = max(_FEW_ROWS, store.index.estimated_count() * SCAN_SHARE)
         self._claims: dict[str, list[Entry]] = {}
-        self._unlocated: set[str] = set()
+        self._mentioned: list[str] = []
         self._room = 0
 
     @property
@@ -44,6 +50,10 @@ class Graph:
     @property
     def states(self) -> dict[str, State]:
         return {key: value for key, value in self.catalogued.items() if isinstance(value, State)}
+
+    @property
+    def kept_every_tree(self) -> bool:
+        return self._room > 0
 
     def visit(self, roots: Iterable[str], kind: str | None, *, keep_trees: bool = False) -> None:
         """With `keep_trees`, decoded trees go to the store's forest for the work that follows."""
@@ -61,7 +71,7 @@ class Graph:
 
     def _enqueue(self, kind: str | None, identities: Iterable[str]) -> None:
         if kind == "artifact":
-            self._unlocated.update(filterfalse(self._sizes.__contains__, identities))
+            self._mentioned += identities
         elif new := set(identities) - self._seen[kind]:
             self._seen[kind] |= new
             self._pending[kind] += new
@@ -75,11 +85,16 @@ class Graph:
         self.places.update(found)
         tick(len(self.places))
 
+    def _look_up(self, identities: Collection[str]) -> Mapping[str, Place]:
+        """At least those of `identities` that are stored."""
+        self._searched += len(identities) + _QUERY_ROWS
+        if self._known is None and self._searched > self._worth_a_scan:
+            self._known = self.store.index.every_place()
+        return self.store.index.places(identities) if self._known is None else self._known
+
     def _locate(self, identities: Collection[str], kind: str | None) -> dict[str, Place]:
-        if self._known is None:
-            found = self.store.index.places(identities)
-        else:
-            found = {key: place for key in identities if (place := self._known.get(key))}
+        stored = self._look_up(identities)
+        found = {key: place for key in identities if (place := stored.get(key))}
         if len(found) < len(identities):
             self.faults.update({key: MISSING for key in identities if key not in found})
         codes = range(len(TYPE_NAMES)) if kind is None else [TYPE_NAMES.index(kind)]
@@ -89,15 +104,20 @@ class Graph:
         return found
 
     def _locate_artifacts(self) -> None:
-        """All at once, since the index is quicker to scan than to search."""
-        self._unlocated.update([entry.id for new in self._claims.values() for entry in new])
-        found = self._locate(self._unlocated, "artifact")
+        """The index's rows lie all over memory, so each is visited once, for type and size."""
+        places, mentioned = self.places, self._mentioned
+        stored = self._look_up([entry.id for each in self._claims.values() for entry in each])
         for tree, entries in self._claims.items():
             for entry in entries:
-                if (place := found.get(entry.id)) and place[5] != entry.size:
+                if (place := stored.get(entry.id)) is None or place[1]:
+                    mentioned.append(entry.id)
+                    continue
+                places[entry.id] = place
+                if place[5] != entry.size:
                     self.faults[tree] = f"it misstates the size of {entry.id[:12]}"
-        self.places.update(found)
-        self._claims, self._unlocated = {}, set()
+        doubtful = {key for key in mentioned if (place := places.get(key)) is None or place[1]}
+        places |= self._locate(doubtful, "artifact")
+        self._claims, self._mentioned = {}, []
 
     def _read(self, places: dict[str, Place], tick: Tick) -> None:
         for identity in [key for key, place in places.items() if is_oversized(place)]:
@@ -114,32 +134,27 @@ class Graph:
                 self.faults[identity] = DAMAGED
                 continue
             try:
-                value = validity.parse(identity, data, CLASSES[place[1]])
+                self._follow(identity, data, CLASSES[place[1]])
             except AipError as error:
                 self.faults[identity] = error.details["reason"]
-                continue
-            if isinstance(value, Tree):
-                self._follow_tree(identity, value)
-                continue
-            if isinstance(value, CATALOGUED):
-                self.catalogued[identity] = value
-            for kind, identities in validity.references(value).items():
-                self._enqueue(kind, identities)
 
-    def _follow_tree(self, identity: str, tree: Tree) -> None:
-        """Most entries of an ancestor's tree were met before, so those are dropped first."""
-        sizes, seen = self._sizes, self._seen["tree"]
-        if new := [
-            entry
-            for entry in tree.entries
-            if (entry.id not in seen if entry.kind == "dir" else sizes.get(entry.id) != entry.size)
-        ]:
-            self._claims[identity] = [entry for entry in new if entry.kind != "dir"]
-            for entry in self._claims[identity]:
-                sizes[entry.id] = entry.size
+    def _follow(self, identity: str, data: bytes, shape: type[Object]) -> None:
+        if shape is Tree:
+            return self._follow_tree(identity, *self._trees.read(identity, data))
+        value = validity.parse(identity, data, shape)
+        if isinstance(value, CATALOGUED):
+            self.catalogued[identity] = value
+        for kind, identities in validity.references(value).items():
+            self._enqueue(kind, identities)
+        return None
+
+    def _follow_tree(self, identity: str, tree: Tree, new: Sequence[Entry]) -> None:
+        if files := [entry for entry in new if entry.kind != "dir"]:
+            self._claims[identity] = files
+        if len(files) < len(new):
             self._enqueue("tree", [entry.id for entry in new if entry.kind == "dir"])
         if tree.pages:
             self._enqueue("tree", [page.id for page in tree.pages])
         if self._room > 0:
-            self._room -= len(tree.entries)
+            self._room -= len(new) + len(tree.entries) // _POINTERS_PER_ENTRY + len(tree.pages)
             self.store.forest.remember({identity: tree})

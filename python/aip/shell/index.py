@@ -5,7 +5,7 @@ Everything in it is derived from the packs, which can rebuild it.
 
 import os
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
 
@@ -33,8 +33,10 @@ UNION ALL SELECT 1 FROM links WHERE length(source) IS NOT 32 OR position IS NULL
 UNION ALL SELECT 1 FROM packs WHERE NOT ifnull(min(number, length) >= 0, 0)
 """
 _BATCH = 900
-_SCAN_SHARE = 0.5
 _LAST = "\U0010ffff"
+
+SCAN_SHARE = 0.5
+"""Reading every row is quicker than searching for more than this share of them."""
 
 CATALOGUED = (State, Intent, Evidence, Decision)
 """The types that can be listed, and found from the objects that they concern."""
@@ -81,10 +83,9 @@ class Index:
 
     def places(self, identities: Collection[str]) -> dict[str, Place]:
         """The places of those objects that are stored."""
-        if len(identities) > _BATCH and len(identities) > self.estimated_count() * _SCAN_SHARE:
-            wanted = identities if isinstance(identities, Set | Mapping) else set(identities)
-            rows = self._db.execute("SELECT * FROM objects")
-            return {key: row for row in rows if (key := row[0].hex()) in wanted}
+        if len(identities) > _BATCH and len(identities) > self.estimated_count() * SCAN_SHARE:
+            every = self.every_place()
+            return {key: place for key in identities if (place := every.get(key))}
         # sqlite3 binds a bytearray at once, but first looks for an adapter for bytes.
         keys = list(map(bytearray.fromhex, sorted(identities)))
         found: dict[str, Place] = {}
@@ -100,8 +101,11 @@ class Index:
             self._db.execute("SELECT count(*) FROM objects WHERE id < x'01'").fetchone()[0]
         )
 
-    def every_place(self) -> list[Place]:
-        return self._db.execute("SELECT * FROM objects").fetchall()
+    def every_place(self) -> dict[str, Place]:
+        return {row[0].hex(): row for row in self._db.execute("SELECT * FROM objects")}
+
+    def every_id(self) -> list[bytes]:
+        return [row[0] for row in self._db.execute("SELECT id FROM objects")]
 
     def starting_with(self, prefix: str, kind: str | None, most: int) -> list[str]:
         low, high = bytes.fromhex(prefix.ljust(64, "0")), bytes.fromhex(prefix.ljust(64, "f"))

@@ -3,10 +3,11 @@
 import os
 import shlex
 from collections.abc import Sequence
+from operator import attrgetter
 
 import msgspec
 
-from aip.core import changes, encoding, history, names
+from aip.core import changes, encoding, history, names, paths
 from aip.core.errors import AipError, storable
 from aip.core.objects import (
     Decision,
@@ -29,7 +30,6 @@ from aip.core.results import (
     StateFiles,
     StateInfo,
 )
-from aip.core.trees import EMPTY_ID
 from aip.shell.store import Store
 
 _COMPLETIONS = 100
@@ -127,8 +127,14 @@ def state(store: Store, identity: str) -> StateInfo:
 
 
 def files(store: Store, identity: str) -> StateFiles:
-    deltas = store.forest.diff(EMPTY_ID, store.tree_of(identity))
-    return StateFiles(identity, [changes.file(path, entry) for path, _, entry in deltas if entry])
+    found = [
+        changes.file(prefix + entry.name, entry)
+        for path, (entries, _) in store.forest.directories(store.tree_of(identity))
+        for prefix in [paths.join(path, "")]
+        for entry in entries
+    ]
+    found.sort(key=attrgetter("path"))
+    return StateFiles(identity, found)
 
 
 def evidence(store: Store, state: str) -> list[EvidenceInfo]:

@@ -1,8 +1,5 @@
 """Verifies stored objects, and names the states and paths that any damage affects."""
 
-import contextvars
-from concurrent.futures import ThreadPoolExecutor
-
 from aip.core import effects, encoding, history, names, paths, validity
 from aip.core.errors import AipError, itemize, plural
 from aip.core.objects import Evidence, Object, Operation, State, Tree, type_name
@@ -35,16 +32,15 @@ def verify(store: Store, identity: str | None) -> Verified:
 
 
 def _verify_all(store: Store) -> Graph:
-    with store.index.reading(), ThreadPoolExecutor(1) as pool:
+    with store.index.reading():
         places = store.index.every_place()
-        artifacts = [place for place in places if not place[1]]
-        run = contextvars.copy_context().run
-        damaged = pool.submit(run, lambda: store.find_damaged(artifacts, rehash=True))
-        graph = Graph(store, {place[0].hex(): place for place in places})
-        graph.visit([place[0].hex() for place in places if place[1]], None, keep_trees=True)
-        graph.places.update((place[0].hex(), place) for place in artifacts)
+        artifacts = [place for place in places.values() if not place[1]]
+        damaged = store.start_audit(artifacts, rehash=True)
+        graph = Graph(store, places)
+        graph.visit([key for key, place in places.items() if place[1]], None, keep_trees=True)
+        graph.places = places
         check_operations(graph)
-        graph.faults |= dict.fromkeys(damaged.result(), DAMAGED)
+        graph.faults |= dict.fromkeys(damaged(), DAMAGED)
         if not graph.faults:
             _check_index(store, graph)
     return graph
@@ -82,8 +78,9 @@ def check_operations(graph: Graph) -> None:
                 reason = error.details.get("reason", error.message)
                 graph.faults.setdefault(error.details.get("id", identity), reason)
             if number % _STATES_PER_FOREST == 0:
-                store.forest.forget()
                 tick(number)
+                if not graph.kept_every_tree:
+                    store.forest.forget()
 
 
 def _parents_first(states: dict[str, State]) -> list[str]:

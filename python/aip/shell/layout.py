@@ -23,6 +23,10 @@ class Layout:
         stems = [name.removesuffix(".pack") for name in os.listdir(self.packs)]
         return sorted(int(stem) for stem in stems if len(stem) == 8 and stem.isdecimal())
 
+    def packed_bytes(self) -> int:
+        """Grows with every commit."""
+        return sum(os.path.getsize(self.pack(number)) for number in self.pack_numbers())
+
     def exists(self) -> bool:
         """A store that has lost a file still counts, or commands would act on an outer one."""
         return any(map(os.path.exists, (self.format, self.index, self.packs)))

@@ -3,15 +3,17 @@
 import errno
 import os
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from aip.core import paths
 from aip.core.errors import AipError, Code, path_error, printable
 from aip.core.objects import Entry
 from aip.core.results import Materialization
+from aip.core.trees import Contents
 from aip.shell import engine, files
 from aip.shell.engine import Place
-from aip.shell.graph import Graph
+from aip.shell.graph import DAMAGED, Graph
 from aip.shell.progress import phase
 from aip.shell.read_back import read_back
 from aip.shell.removal import remove_tree
@@ -23,9 +25,10 @@ _NAMES = "the filesystem may fold case or normalize Unicode, or not allow such a
 
 
 class Verified(NamedTuple):
-    """A state whose whole graph has been checked, and where its objects lie."""
+    """A state whose whole graph has been checked: its directories, and where its objects lie."""
 
     tree: str
+    listing: Mapping[str, Contents]
     places: Mapping[str, Place]
 
 
@@ -34,13 +37,18 @@ def verify_graph(store: Store, state: str) -> Verified:
     their stored bytes; reading the destination back then checks the hashes."""
     graph, tree = Graph(store), store.tree_of(state)
     graph.visit([tree], "tree", keep_trees=True)
+    damaged_here = store.start_audit(graph.artifacts, rehash=False)
+    here = len(graph.places)
     graph.visit([state], "state")
-    graph.check_artifacts(graph.artifacts, rehash=False)
+    earlier = [place for place in islice(graph.places.values(), here, None) if not place[1]]
+    listing = {} if graph.faults else dict(sorted(store.forest.directories(tree)))
+    graph.faults |= dict.fromkeys(damaged_here(), DAMAGED)
+    graph.check_artifacts(earlier, rehash=False)
     if graph.faults:
         from aip.shell.integrity import require_sound
 
         require_sound(graph)
-    return Verified(tree, graph.places)
+    return Verified(tree, listing, graph.places)
 
 
 def materialize(store: Store, state: str, destination: str) -> Materialization:
@@ -84,8 +92,7 @@ def _exists(destination: str) -> AipError:
 
 def write_out(store: Store, verified: Verified, copy: Workspace) -> dict[str, list[Entry]]:
     """Creates the root of `copy` and fills it. Returns the files of each directory."""
-    listing = dict(sorted(store.forest.directories(verified.tree)))
-    contents = {path: entries for path, (entries, _) in listing.items()}
+    contents = {path: entries for path, (entries, _) in verified.listing.items()}
     sizes = [entry.size for entries in contents.values() for entry in entries]
     require_space(os.path.dirname(copy.root), sizes, len(contents))
     try:
@@ -97,7 +104,7 @@ def write_out(store: Store, verified: Verified, copy: Workspace) -> dict[str, li
     with files.descriptor(_open_claimed(copy.root)) as root:
         try:
             unpack(store, root, contents, verified.places, rehash=False)
-            seen, differing = read_back(root, listing, copy.clock())
+            seen, differing = read_back(root, verified.listing, copy.clock())
             if differing:
                 headline = "what was written does not read back as the state"
                 raise path_error("materialize-failed", headline, differing, _NAMES)

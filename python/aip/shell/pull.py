@@ -1,7 +1,7 @@
 """Fetches what a remote has and this store lacks, and publishes it once all of it verifies."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import closing, suppress
 from typing import BinaryIO
 
@@ -33,10 +33,13 @@ class _StagedIndex(Index):
         super().__init__(path)
         self._staged = staged
 
-    def places(self, identities: Iterable[str]) -> dict[str, Place]:
+    def places(self, identities: Collection[str]) -> dict[str, Place]:
         wanted = set(identities)
         found = {key: self._staged[key] for key in wanted if key in self._staged}
         return found | super().places(wanted.difference(found))
+
+    def every_place(self) -> dict[str, Place]:
+        return super().every_place() | self._staged
 
 
 def pull(store: Store, url: str) -> Transfer:

@@ -97,7 +97,7 @@ def _rebuild(store: Store, old: _Salvage) -> tuple[Repair, dict[str, str]]:
         unreadable = sum(_replay(store, pack, old) for pack in store.layout.pack_numbers())
         sizes = index.packs()
         unreadable += sum(max(0, length - sizes.get(n, 0)) for n, length in old.packs.items())
-        places = {place[0].hex(): place for place in index.every_place()}
+        places = index.every_place()
         graph = Graph(store, places)
         graph.visit([identity for identity, place in places.items() if place[1]], None)
         for identity, value in graph.catalogued.items():
@@ -163,6 +163,6 @@ def _is_complete(store: Store, tail: list[Place]) -> bool:
     only if all that they refer to is there, so a crash is never reported as a loss."""
     if not tail:
         return False
-    graph = Graph(store, {place[0].hex(): place for place in [*store.index.every_place(), *tail]})
+    graph = Graph(store, store.index.every_place() | {place[0].hex(): place for place in tail})
     graph.visit([place[0].hex() for place in tail if place[1]], None)
     return not graph.faults

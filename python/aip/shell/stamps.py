@@ -55,10 +55,13 @@ def load(path: str, known: Cache) -> Cache:
     if whole and (whole, recent) == known.headers:
         return known
     cache = Cache()
-    whole, fields = _decode(path)
-    vars(cache).update(fields)
-    cache.whole = cache.directories
     recent, fields = _decode(path + _RECENT)
+    if whole and whole == known.headers[0] == fields.get("amends"):
+        cache.whole = known.whole
+    else:
+        whole, older = _decode(path)
+        vars(cache).update(older)
+        cache.whole = cache.directories
     if whole and fields.pop("amends", None) == whole:
         vars(cache).update(fields)
         cache.directories = cache.whole | cache.directories
@@ -158,14 +161,19 @@ class Sweep:
             self.paths = [path for path in suspects if path in cache.directories]
 
 
-_head_start: list[Sweep] = []
+_head_start: list[tuple[Layout, int, Sweep]] = []
 
 
 def start_early(layout: Layout) -> None:
-    _head_start.append(Sweep(layout.root, load(layout.stamps, Cache()), layout.watch))
+    packed, cache = layout.packed_bytes(), load(layout.stamps, Cache())
+    _head_start.append((layout, packed, Sweep(layout.root, cache, layout.watch)))
 
 
 def claim_head_start(root: str) -> Sweep | None:
-    """The pass that the CLI started, unless it is too old to stand for the present."""
-    sweep = _head_start.pop() if _head_start and _head_start[0].root == root else None
-    return sweep if sweep and time.monotonic() - sweep.started < _HEAD_START_SECONDS else None
+    """The pass that the CLI started, unless it cannot stand for the present: it is too old, or it
+    ran without the lock while another command committed, which may have rewritten files."""
+    if not _head_start or _head_start[0][0].root != root:
+        return None
+    layout, packed, sweep = _head_start.pop()
+    recent = time.monotonic() - sweep.started < _HEAD_START_SECONDS
+    return sweep if recent and layout.packed_bytes() == packed else None

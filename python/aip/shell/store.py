@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 from aip.core import encoding, limits, names, validity
@@ -157,13 +158,8 @@ class Store:
                 size = 0
             batches[-1].append(place)
             size += place[5]
-        load = partial(engine.load_records, self.packs)
-        for batch, contents in zip(batches, _one_ahead(load, batches), strict=True):
-            for place, data in zip(batch, contents, strict=True):
-                forged = (
-                    data is not None and place[1] and encoding.object_id(data) != place[0].hex()
-                )
-                yield None if forged else data
+        load = partial(engine.load_records, self.packs, context=encoding.CONTEXT)
+        return chain.from_iterable(_one_ahead(load, batches))
 
     def read_many(self, identities: Sequence[str], *, structured: bool = False) -> Iterator[bytes]:
         places = self.places(identities)
@@ -195,12 +191,21 @@ class Store:
         return self.load_many([identity], expected)[0]
 
     def find_damaged(self, places: Sequence[Place], *, rehash: bool) -> list[str]:
-        with phase("rehashing objects" if rehash else "checking objects", len(places)) as tick:
-            faults = engine.check_records(self.packs, places, rehash, tick)
-        for _, (_, number) in faults:
-            if number not in (0, errno.EIO):
-                raise OSError(number, os.strerror(number), self.layout.packs)
-        return [identity.hex() for identity, _ in faults]
+        return self.start_audit(places, rehash=rehash)()
+
+    def start_audit(self, places: Sequence[Place], *, rehash: bool) -> Callable[[], list[str]]:
+        """Checks records on other cores. Calling the result waits for the damaged ones' IDs."""
+        audit, total = engine.Audit(self.packs, places, rehash), len(places)
+
+        def finish() -> list[str]:
+            with phase("rehashing objects" if rehash else "checking objects", total) as tick:
+                faults = audit.wait(tick)
+            for _, (_, number) in faults:
+                if number not in (0, errno.EIO):
+                    raise OSError(number, os.strerror(number), self.layout.packs)
+            return [identity.hex() for identity, _ in faults]
+
+        return finish
 
     def stream(self, identity: str, write: Callable[[bytes], object]) -> None:
         """Writes an object's bytes, but none of them unless all are right."""

@@ -80,7 +80,7 @@ class Workspace:
             # Fetching them all pays only if there is much to read.
             fused = into if into and not into.heal and _has_much_to_read(store, ledger) else None
             if fused:
-                fused.appender.skip([place[0] for place in store.index.every_place()])
+                fused.appender.skip(store.index.every_id())
             if ledger.unread:
                 appender = fused.appender if fused else None
                 scan.read_files(root, ledger, scope, self.clock(), appender)
