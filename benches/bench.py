@@ -27,7 +27,7 @@ from tools import PEERS
 )
 @click.option("--files", type=int, help="How many files to generate.")
 @click.option(
-    "--jobs", "chosen", help=f"Some of {','.join(jobs.JOBS)}; the last three run only if named."
+    "--jobs", "chosen", help=f"Some of {','.join(jobs.JOBS)}; the last four run only if named."
 )
 @click.option("--peers", default=",".join(PEERS), show_default=True)
 @click.option(
@@ -70,7 +70,7 @@ def main(
         ]
         print("; ".join([title, *versions]), report.HEADER, sep="\n\n", flush=True)
         rows, notes = [], []
-        for result in (result for job in [jobs.first, *wanted] for result in job(bench)):
+        for result in (result for job in [jobs.FIRST, *wanted] for result in job(bench)):
             if isinstance(result, Row):
                 rows.append(result)
                 print(report.line(result), flush=True)

@@ -21,11 +21,15 @@ class Sample(NamedTuple):
 
 @dataclass
 class Row:
-    """`targets` are the highest wanted ratios of AIP's time to some of the other rivals'."""
+    """`targets` are the highest wanted ratios of one of AIP's times to another rival's."""
 
     job: str
     samples: dict[str, Sample]
-    targets: dict[str, float] = field(default_factory=dict)
+    targets: dict[tuple[str, str], float] = field(default_factory=dict)
+
+    def aiming(self, own: str = "aip", **targets: float) -> "Row":
+        self.targets |= {(own, other): target for other, target in targets.items()}
+        return self
 
 
 class Stopwatch:

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from measure import Row, Sample
 
-HEADER = "| Job | AIP | Against | Ratio | Target |\n|---|---|---|---|---|"
+HEADER = "| Job | CLI | API | Against | CLI ratio | API ratio | Target |\n" + "|---" * 7 + "|"
+_OWN = {"aip": "CLI", "api": "API"}
 _PEERS = ("git", "jj", "restic")
 
 
@@ -15,41 +16,48 @@ def _shown(sample: Sample) -> str:
 
 
 def line(row: Row) -> str:
-    own = row.samples["aip"]
-    others = {name: sample for name, sample in row.samples.items() if name != "aip"}
-    ratios = {name: own.seconds / sample.seconds for name, sample in others.items()}
-    targets = [
-        f"{name} {target}" + (" (missed)" if ratios[name] > target else "")
-        for name, target in row.targets.items()
-        if name in others
+    samples = row.samples
+    others = [name for name in samples if name not in _OWN]
+
+    def ratio(own: str, other: str) -> float:
+        return samples[own].seconds / samples[other].seconds
+
+    cells = [
+        [row.job],
+        *([_shown(samples[own])] if own in samples else [] for own in _OWN),
+        [f"{other} {_shown(samples[other])}" for other in others],
+        *([f"{ratio(own, other):.2f}" for other in others if own in samples] for own in _OWN),
+        [
+            f"{'API: ' * (own == 'api')}{other} {target}"
+            + " (missed)" * (ratio(own, other) > target)
+            for (own, other), target in row.targets.items()
+            if other in samples
+        ],
     ]
-    against = [f"{name} {_shown(sample)}" for name, sample in others.items()]
-    cells = [against, [f"{ratio:.2f}" for ratio in ratios.values()], targets]
-    return f"| {row.job} | {_shown(own)} | " + " | ".join("; ".join(cell) for cell in cells) + " |"
+    return "| " + " | ".join("; ".join(cell) for cell in cells) + " |"
 
 
 def chart(rows: list[Row], title: str, path: Path) -> None:
     from matplotlib import pyplot
 
-    bars = []
+    ratios: dict[str, dict[str, float]] = {}
     for row in rows:
         if peers := {name: s.seconds for name, s in row.samples.items() if name in _PEERS}:
             best = min(peers, key=peers.__getitem__)
-            bars.append(
-                (f"{row.job.replace('`', '')} ({best})", row.samples["aip"].seconds / peers[best])
-            )
-    labels, ratios = zip(*sorted(bars, key=lambda bar: -bar[1]), strict=True)
+            ratios[f"{row.job.replace('`', '')} ({best})"] = {
+                own: row.samples[own].seconds / peers[best] for own in _OWN if own in row.samples
+            }
+    labels = sorted(ratios, key=lambda label: -ratios[label]["aip"])
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "aip", "font.size": 9})
-    figure, axes = pyplot.subplots(figsize=(8, 1.2 + 0.26 * len(bars)), layout="constrained")
-    colours = [
-        "#2a7f62" if ratio <= 0.5 else "#8fbf9f" if ratio <= 1 else "#c8553d" for ratio in ratios
-    ]
-    drawn = axes.barh(labels, [ratio - 1 for ratio in ratios], left=1, color=colours)
-    axes.bar_label(drawn, [f"{ratio:.2f}" for ratio in ratios], padding=3)
-    axes.set(xscale="log", xlim=(min(ratios) / 2, max(*ratios, 1) * 2), title=title)
+    figure, axes = pyplot.subplots(figsize=(8, 1.2 + 0.22 * len(labels)), layout="constrained")
+    for own, style in {"aip": "o", "api": "D"}.items():
+        values = [ratios[label].get(own, float("nan")) for label in labels]
+        axes.plot(values, labels, style, markersize=5, label=_OWN[own])
+    axes.set(xscale="log", title=title, ylim=(-0.7, len(labels) - 0.3))
     axes.set_xlabel("AIP's time over the best peer's; left of the dashed line is twice as fast")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.axvline(1, color="black", linewidth=0.8)
     axes.axvline(0.5, color="black", linewidth=0.8, linestyle="--")
-    axes.margins(y=0.01)
+    axes.grid(axis="y", linewidth=0.3)
+    axes.legend(loc="upper right")
     figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)

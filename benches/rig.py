@@ -6,17 +6,20 @@ import random
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import aip
 import shapes
-from measure import Row, Sample, Stopwatch, alternate
+import warmth
+from measure import Row, Sample, Stopwatch, alternate, call
 from tools import PEERS, Aip, Tool
 
 Rivals = dict[str, Callable[[], Sample]]
+"""By name. "aip" is AIP's command line, and "api" a call on an open `Repository`."""
 
-_READ_ALL = 'mkdir -p "$0"; find "$0" -type f -print0 | xargs -0 -P2 cat > /dev/null'
+Result = Iterator[Row | str]
+"""What a job yields: rows of the table, and notes for below it."""
 
 
 class Bench:
@@ -33,37 +36,44 @@ class Bench:
         self._rounds: dict[Path, Iterator[int]] = {}
         self._places = itertools.count()
 
-    def open(self) -> aip.Repository:
+    @cached_property
+    def api(self) -> aip.Repository:
         return aip.Repository.open(self.aip.root)
 
-    def light(self, job: str, rivals: Rivals, **targets: float) -> Row:
-        return Row(job, alternate(rivals, 5 * self.runs, heavy=False), targets)
+    def reopen(self) -> aip.Repository:
+        vars(self).pop("api", None)
+        return self.api
 
-    def heavy(
-        self, job: str, rivals: Rivals, runs: int = 0, tree: bool = False, **targets: float
-    ) -> Row:
-        """Before each run the tool's files are read, in case the page cache has let them go."""
+    def light(self, job: str, rivals: Rivals) -> Row:
+        return Row(job, alternate(rivals, 5 * self.runs, heavy=False))
+
+    def heavy(self, job: str, rivals: Rivals, runs: int = 0, tree: bool = False) -> Row:
+        """During each run the tool's store is in the page cache, and with `tree` its files too."""
 
         def warmed(name: str) -> Sample:
             tool = self.tools.get(name, self.aip)
-            self.watch.run(tool.root, ["sh", "-c", _READ_ALL, ".." if tree else tool.store])
-            return rivals[name]()
+            with warmth.held(tool.root.parent if tree else tool.root / tool.store):
+                return rivals[name]()
 
         each: Rivals = {name: partial(warmed, name) for name in rivals}
-        return Row(job, alternate(each, runs or self.runs, heavy=True), targets)
+        return Row(job, alternate(each, runs or self.runs, heavy=True))
 
     def each(self, action: Callable[[Tool], Sample], *names: str) -> Rivals:
         return {
             n: partial(action, tool) for n, tool in self.tools.items() if n in names or not names
         }
 
-    def commands(self, **commands: list[str]) -> Rivals:
+    def commands(self, **commands: str) -> Rivals:
+        present = {name: line for name, line in commands.items() if name in self.tools}
         return {
-            n: partial(self.tools[n].run, *argv) for n, argv in commands.items() if n in self.tools
+            name: partial(self.tools[name].run, *line.split()) for name, line in present.items()
         }
 
+    def both(self, command: str, function: Callable[[], object]) -> Rivals:
+        return self.commands(aip=command) | {"api": partial(call, function)}
+
     def edit(self, tool: Tool, count: int) -> None:
-        """Every tool gets the same edits in the same order."""
+        """Every tree gets the same edits in the same order."""
         number = next(self._rounds.setdefault(tool.root, itertools.count()))
         for path in random.Random(number).sample(self._editable, min(count, len(self._editable))):
             with open(tool.root / path, "a") as file:
@@ -93,3 +103,6 @@ class Bench:
         self.aip.run("clean")
         if "git" in self.tools:
             self.tools["git"].run("worktree", "prune")
+        # For five seconds, ext4 searches past each inode that it has just freed.
+        os.sync()
+        time.sleep(6)

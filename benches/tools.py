@@ -9,6 +9,8 @@ from pathlib import Path
 
 from measure import Argv, Sample, Stopwatch
 
+_GIT_AT_ONCE, _GIT_PART = 250_000, 25_000
+
 
 class Tool:
     name: str
@@ -21,6 +23,7 @@ class Tool:
         self.watch, self.root = watch, scratch / (home or self.name) / "tree"
         self.root.parent.mkdir()
         subprocess.run(["cp", "-a", source, self.root], check=True)
+        self.count = sum(len(names) for _, _, names in os.walk(source))
 
     def run(self, *arguments: str | Path) -> Sample:
         return self.watch.run(self.root, self.argv(*arguments))
@@ -82,7 +85,15 @@ class Git(Tool):
             self.run("config", key, value)
 
     def first_snapshot(self) -> Sample:
-        return self.snapshot("-c", "core.bigFileThreshold=1", "-c", "core.compression=1")
+        """So tuned, one `git add` takes time in the square of its files. A large tree goes in by
+        parts, which leaves the last `add` nothing to do."""
+        settings = ["-c", "core.bigFileThreshold=1", "-c", "core.compression=1"]
+        if self.count <= _GIT_AT_ONCE:
+            return self.snapshot(*settings)
+        add = f"git {' '.join(settings)} update-index --add --"
+        script = f"git ls-files -oz | xargs -0 -n {_GIT_PART} -s 2000000 {add}"
+        parts, rest = self.watch.run(self.root, ["sh", "-c", script]), self.snapshot(*settings)
+        return Sample(parts.seconds + rest.seconds, max(parts.peak or 0, rest.peak or 0))
 
     def snapshot(self, *settings: str) -> Sample:
         commit = self.argv(*settings, "commit", "-q", "--allow-empty", "-m", "Edit")

@@ -1,0 +1,21 @@
+"""The jobs that are measured. They run in this order, after the first snapshot."""
+
+from jobs import copying, reading, recording, upkeep
+
+FIRST = recording.first
+DEFAULT = [
+    recording.status,
+    recording.edits,
+    recording.watched,
+    reading.verify,
+    copying.materialize,
+    copying.loop,
+    reading.inspect,
+    reading.annotate,
+    recording.churn,
+    recording.rules,
+    upkeep.startup,
+    upkeep.maintain,
+]
+_ON_REQUEST = [recording.scale, recording.cold, upkeep.transfer, reading.history]
+JOBS = {job.__name__: job for job in [*DEFAULT, *_ON_REQUEST]}
