@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import jobs
 import report
 import shapes
 from measure import Row, Stopwatch
-from rig import Bench
+from rig import Bench, remove_contents
 from tools import PEERS
 
 
@@ -62,7 +63,7 @@ def main(
         environment = {name: os.environ[name] for name in ("PATH", "AIP_RUN_DIR")}
         watch = Stopwatch(scratch, environment | {"HOME": directory, "GIT_CONFIG_NOSYSTEM": "1"})
         bench = Bench(scratch, source, watch, list(filter(shutil.which, peers.split(","))), runs)
-        size = sum(os.lstat(source / path).st_size for path in bench.files)
+        size = sum(os.lstat(bench.aip.root / path).st_size for path in bench.files)
         title = f"{len(bench.files):,} files, {size / 1e9:.2f} GB, {os.cpu_count()} cores"
         versions = [
             " ".join(tool.output("version" if name == "restic" else "--version").split()[:3])
@@ -79,6 +80,8 @@ def main(
         print("", *notes, "The targets are set for the Linux sources.", sep="\n")
         if chart:
             report.chart(rows, title, chart)
+        sys.stdout.flush()
+        remove_contents(scratch)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import itertools
 import os
 import random
-import shutil
+import subprocess
 import time
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
@@ -22,17 +22,24 @@ Result = Iterator[Row | str]
 """What a job yields: rows of the table, and notes for below it."""
 
 
+def remove_contents(directory: Path) -> None:
+    """Many at once, since a disk that discards freed blocks makes each removal wait."""
+    parts = 'find "$0" -mindepth 4 -maxdepth 4 -print0 | xargs -0 -P16 -n16 rm -rf; rm -rf "$0"/*'
+    if directory.exists():
+        subprocess.run(["sh", "-c", parts, directory], check=True)
+
+
 class Bench:
     def __init__(
         self, scratch: Path, source: Path, watch: Stopwatch, peers: list[str], runs: int
     ) -> None:
         self.scratch, self.watch, self.runs = scratch, watch, runs
         self.files = shapes.files(source)
-        self.aip = Aip(scratch, source, watch)
         self.peers = {name: PEERS[name](scratch, source, watch) for name in peers}
+        self.aip = Aip(scratch, source, watch)
         self.tools: dict[str, Tool] = {"aip": self.aip, **self.peers}
         editable = (p for p in self.files if p != "aip.toml" and not p.startswith("blob"))
-        self._editable = [path for path in editable if not os.path.islink(source / path)]
+        self._editable = [path for path in editable if not os.path.islink(self.aip.root / path)]
         self._rounds: dict[Path, Iterator[int]] = {}
         self._places = itertools.count()
 
@@ -99,7 +106,7 @@ class Bench:
         return self.scratch / "out" / str(next(self._places))
 
     def tidy(self) -> None:
-        shutil.rmtree(self.scratch / "out", ignore_errors=True)
+        remove_contents(self.scratch / "out")
         self.aip.run("clean")
         if "git" in self.tools:
             self.tools["git"].run("worktree", "prune")

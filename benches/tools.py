@@ -22,8 +22,10 @@ class Tool:
     ) -> None:
         self.watch, self.root = watch, scratch / (home or self.name) / "tree"
         self.root.parent.mkdir()
+        self.take(source)
+
+    def take(self, source: Path) -> None:
         subprocess.run(["cp", "-a", source, self.root], check=True)
-        self.count = sum(len(names) for _, _, names in os.walk(source))
 
     def run(self, *arguments: str | Path) -> Sample:
         return self.watch.run(self.root, self.argv(*arguments))
@@ -60,6 +62,10 @@ class Tool:
 class Aip(Tool):
     name, store = "aip", ".aip"
 
+    def take(self, source: Path) -> None:
+        """It comes last, and saves the disk a copy."""
+        source.rename(self.root)
+
     def argv(self, *arguments: str | Path) -> Argv:
         return [Path(sys.executable).with_name("aip"), *arguments]
 
@@ -88,7 +94,7 @@ class Git(Tool):
         """So tuned, one `git add` takes time in the square of its files. A large tree goes in by
         parts, which leaves the last `add` nothing to do."""
         settings = ["-c", "core.bigFileThreshold=1", "-c", "core.compression=1"]
-        if self.count <= _GIT_AT_ONCE:
+        if sum(len(names) for _, _, names in os.walk(self.root)) <= _GIT_AT_ONCE:
             return self.snapshot(*settings)
         add = f"git {' '.join(settings)} update-index --add --"
         script = f"git ls-files -oz | xargs -0 -n {_GIT_PART} -s 2000000 {add}"

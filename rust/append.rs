@@ -39,6 +39,7 @@ pub fn compress(data: &[u8], out: &mut Vec<u8>) -> Result<(), Fault> {
 struct Tail {
     end: u64,
     held: HashSet<Id>,
+    suspect_sizes: HashSet<u64>,
     places: Vec<Place>,
 }
 
@@ -64,6 +65,10 @@ impl Appender {
 
     fn skip(&self, ids: Vec<Id>) {
         lock(&self.tail).held.extend(ids);
+    }
+
+    fn suspect(&self, sizes: Vec<u64>) {
+        lock(&self.tail).suspect_sizes.extend(sizes);
     }
 
     fn add(
@@ -108,6 +113,14 @@ impl Appender {
 }
 
 impl Appender {
+    pub fn holds(&self, id: &Id) -> bool {
+        lock(&self.tail).held.contains(id)
+    }
+
+    pub fn may_hold(&self, size: u64) -> bool {
+        lock(&self.tail).suspect_sizes.contains(&size)
+    }
+
     pub fn batch(&self) -> Batch<'_> {
         Batch { appender: self, bytes: Vec::new(), places: Vec::new() }
     }

@@ -1,7 +1,7 @@
 //! Hashes files, and stores the very bytes that were hashed: open, fstat, read, fstat.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
 
 use pyo3::intern;
@@ -146,7 +146,7 @@ impl Context<'_> {
             None if size <= WINDOW as u64 && self.appender.is_none() => {
                 *blake3::hash(fill(&file, buffer, size)?).as_bytes()
             }
-            None => self.stream(&file, size)?,
+            None => self.stream_unless_held(&file, size)?,
         };
         unchanged(&before, fstat(&file))?;
         self.progress.advance(1)?;
@@ -154,9 +154,21 @@ impl Context<'_> {
         Ok(Seen { stamp, kind, id, size })
     }
 
+    /// Hashing is several times quicker than storing, and needs no room on the disk.
+    fn stream_unless_held(&self, mut file: &File, size: u64) -> Result<Id, Fault> {
+        if let Some(appender) = self.appender.filter(|appender| appender.may_hold(size)) {
+            let id = self.stream(file, size, None)?;
+            if appender.holds(&id) {
+                return Ok(id);
+            }
+            file.rewind().during("read")?;
+        }
+        self.stream(file, size, self.appender)
+    }
+
     /// A pipeline of two stages: one window is read while the one before it is hashed or stored.
-    fn stream(&self, file: &File, size: u64) -> Result<Id, Fault> {
-        let (mut hasher, mut record) = (blake3::Hasher::new(), self.appender.map(Appender::stream));
+    fn stream(&self, file: &File, size: u64, appender: Option<&Appender>) -> Result<Id, Fault> {
+        let (mut hasher, mut record) = (blake3::Hasher::new(), appender.map(Appender::stream));
         let (mut buffers, mut left, mut ready) = ([Vec::new(), Vec::new()], size, 0);
         let mut frames: [Vec<u8>; WINDOW / FRAME] = Default::default();
         while left > 0 || ready > 0 {

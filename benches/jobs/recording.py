@@ -19,11 +19,6 @@ def _status(tool: Tool) -> Sample:
     return tool.run("status")
 
 
-def _from_nothing(tool: Tool) -> Sample:
-    tool.reset()
-    return tool.first_snapshot()
-
-
 def _snapshots(bench: Bench, edits: int, *names: str) -> Rivals:
     by_api = bench.edited(edits, lambda _: call(partial(bench.api.snapshot, "Edit")))
     rivals = bench.each(bench.edited(edits, lambda tool: tool.snapshot()), *names)
@@ -35,12 +30,16 @@ def _statuses(bench: Bench, *names: str) -> Rivals:
 
 
 def first(bench: Bench) -> Result:
-    def by_api() -> Sample:
-        bench.aip.reset()
-        return call(partial(bench.reopen().snapshot, "Edit"))
+    def run(name: str) -> Sample:
+        (tool := bench.tools.get(name, bench.aip)).reset()
+        with warmth.held(tool.root):
+            if name == "api":
+                return call(partial(bench.reopen().snapshot, "Edit"))
+            return tool.first_snapshot()
 
-    rivals = bench.each(_from_nothing) | {"api": by_api}
-    yield bench.heavy("first snapshot", rivals, tree=True).aiming(git=0.2, restic=0.4)
+    rivals: Rivals = {name: partial(run, name) for name in [*bench.tools, "api"]}
+    row = Row("first snapshot", alternate(rivals, bench.runs, heavy=True))
+    yield row.aiming(git=0.2, restic=0.4)
     for name, tool in bench.tools.items():
         assert sorted(tool.recorded()) == bench.files, f"{name} recorded other files"
     sizes = (f"{name} {tool.store_bytes() / 1e6:,.0f} MB" for name, tool in bench.tools.items())
@@ -50,10 +49,15 @@ def first(bench: Bench) -> Result:
 
 def scale(bench: Bench) -> Result:
     """For the shape `small`."""
+
+    def run(tool: Tool) -> Sample:
+        tool.reset()
+        return tool.first_snapshot()
+
     (source := bench.scratch / "tenth-source").mkdir()
     shapes.small(source, len(bench.files) // 10)
     tenth = Aip(bench.scratch, source, bench.watch, "tenth")
-    rivals = {"aip": partial(_from_nothing, bench.aip), "a tenth": partial(_from_nothing, tenth)}
+    rivals = {"aip": partial(run, bench.aip), "a tenth": partial(run, tenth)}
     with warmth.held(bench.aip.root, tenth.root):
         samples = alternate(rivals, max(3, bench.runs), heavy=True)
     yield Row("first snapshot, beside a smaller tree", samples).aiming(**{"a tenth": 13})

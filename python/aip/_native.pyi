@@ -72,6 +72,9 @@ class Appender:
     def skip(self, ids: Sequence[bytes]) -> None:
         """Treat these IDs as already written."""
 
+    def suspect(self, sizes: Sequence[int]) -> None:
+        """A streamed file of such a size may be written already, so it is hashed first."""
+
     def add(self, records: Sequence[tuple[bytes, int, bytes]], tick: _Tick) -> None: ...
     def copy(self, packs: int, places: Sequence[_Place], tick: _Tick) -> None:
         """Append records from other packs without unpacking them."""

@@ -6,6 +6,7 @@ import resource
 import socket
 import threading
 import unicodedata
+from functools import partial
 
 import pytest
 
@@ -191,6 +192,17 @@ def test_large_files_are_streamed_and_stored_once(project, tmp_path):
     assert (project.root / ".aip/packs/00000001.pack").stat().st_size < len(data) * 1.1
     project.repo.materialize("HEAD", tmp_path / "copy")
     assert contents(tmp_path / "copy") == contents(project.root)
+
+
+def test_a_large_file_that_was_only_touched_needs_no_room(project):
+    data = os.urandom(5_000_000)
+    project.commit({"same": data, "edited": data})
+    project.write({"same": data})
+    room = (project.root / ".aip/packs/00000001.pack").stat().st_size + 1_000_000
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room))
+    project.cli("snapshot", "-m", "Touched", preexec_fn=limit)
+    project.commit({"edited": data[::-1]})
+    assert project.repo.read(project.repo.files().files[0].artifact) == data[::-1]
 
 
 def test_links_are_refused_by_default(project):

@@ -108,7 +108,7 @@ def read_pack(content):
         Path(directory, "00000001.pack").write_bytes(content)
         places = engine.survey(packs, 1, silent)
         loaded = engine.load_records(packs, places, encoding.CONTEXT)
-        faulty = engine.check_records(packs, places, True, silent)
+        faulty = engine.Audit(packs, places, True).wait(silent)
     assert len(faulty) == loaded.count(None)
     return [(place[0].hex(), data) for place, data in zip(places, loaded, strict=True)]
 

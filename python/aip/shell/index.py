@@ -107,6 +107,10 @@ class Index:
     def every_id(self) -> list[bytes]:
         return [row[0] for row in self._db.execute("SELECT id FROM objects")]
 
+    def sizes_over(self, least: int) -> list[int]:
+        query = "SELECT size FROM objects WHERE size > ?"
+        return [row[0] for row in self._db.execute(query, (least,))]
+
     def starting_with(self, prefix: str, kind: str | None, most: int) -> list[str]:
         low, high = bytes.fromhex(prefix.ljust(64, "0")), bytes.fromhex(prefix.ljust(64, "f"))
         query = "SELECT id FROM objects WHERE id BETWEEN ? AND ? AND type = ifnull(?, type) LIMIT ?"

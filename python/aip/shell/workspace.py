@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 # tmpfs a mapped write never updates ctime; FAT, FUSE and network filesystems have none to rely on.
 _TRUSTED = {"ef53", "58465342", "9123683e", "2fc12fc1", "f2f52010", "ca451a4e", "794c7630", "apfs"}
 _FEW_SUSPECTS = 64
+_LARGE_BYTES = 1 << 20
 
 
 class Observation(NamedTuple):
@@ -81,6 +82,7 @@ class Workspace:
             fused = into if into and not into.heal and _has_much_to_read(store, ledger) else None
             if fused:
                 fused.appender.skip(store.index.every_id())
+                fused.appender.suspect(store.index.sizes_over(_LARGE_BYTES))
             if ledger.unread:
                 appender = fused.appender if fused else None
                 scan.read_files(root, ledger, scope, self.clock(), appender)
