@@ -1,5 +1,6 @@
 //! Hashes files, and stores the very bytes that were hashed: open, fstat, read, fstat.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
@@ -23,6 +24,11 @@ const FRAME: usize = 1 << 20;
 const MANY_FILES: usize = 1000;
 /// Not a failure: a file that must be streamed into the pack, which only one can be at a time.
 const DEFERRED: Fault = Fault("deferred", -1);
+
+thread_local! {
+    /// A buffer whose pages are mapped already.
+    static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -106,9 +112,10 @@ fn columns<'py>(py: Python<'py>, outcomes: &[Outcome]) -> PyResult<Bound<'py, Py
 
 impl Context<'_> {
     fn read_all(&self, dir: BorrowedFd, names: &[PyBackedStr]) -> Vec<Outcome> {
-        let (mut buffer, mut batch) = (Vec::new(), self.appender.map(Appender::batch));
+        let (mut buffer, mut batch) = (SPARE.take(), self.appender.map(Appender::batch));
         let each = names.iter().map(|name| self.read(dir, name, &mut buffer, batch.as_mut()));
         let outcomes = each.collect();
+        SPARE.set(buffer);
         match batch.as_mut().map(Batch::flush) {
             Some(Err(fault)) => vec![Err(fault); names.len()],
             _ => outcomes,
@@ -185,7 +192,7 @@ impl Context<'_> {
             };
             let (stored, (read, _)) = rayon::join(store, || {
                 rayon::join(read, || {
-                    hasher.update(current);
+                    hasher.update_rayon(current);
                 })
             });
             ready = stored.and(read)?;

@@ -15,6 +15,7 @@ use crate::record::{ARTIFACT, Id, Place, Reader};
 use crate::rooted::{self, borrow};
 
 const LONGEST_LINK: u64 = 1 << 16;
+const BYTES_PER_TASK: u64 = 4 << 20;
 
 /// A check of records under way.
 #[pyclass(frozen)]
@@ -46,7 +47,7 @@ impl Audit {
 }
 
 fn load(reader: &mut Reader, place: &Place) -> Result<Vec<u8>, Fault> {
-    let mut content = Vec::new();
+    let mut content = Vec::with_capacity(place.size.min(BYTES_PER_TASK) as usize);
     reader.content(place, true, &mut |part| {
         content.extend_from_slice(part);
         Ok(())
@@ -103,7 +104,9 @@ pub fn unpack_files(
 ) -> PyResult<Option<(String, String, Fault)>> {
     batch::run(py, &tick, |progress| {
         let each = jobs.par_iter().with_max_len(1).try_for_each(|(path, targets)| {
-            targets.par_chunks(CHUNK).with_max_len(1).try_for_each(|part| {
+            let bytes = targets.iter().fold(1, |sum: u64, each| sum.saturating_add(each.2.size));
+            let share = (targets.len() as u64 * BYTES_PER_TASK / bytes).clamp(1, CHUNK as u64);
+            targets.par_chunks(share as usize).with_max_len(1).try_for_each(|part| {
                 let failed = |name: &str, fault| (path.to_string(), name.to_owned(), fault);
                 let dir = rooted::make_directory(borrow(root), path.as_bytes());
                 let dir = dir.during("open").map_err(|fault| failed(&part[0].0, fault))?;

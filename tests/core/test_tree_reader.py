@@ -56,7 +56,8 @@ def test_it_agrees_with_a_plain_parse_and_reports_every_entry_once_at_least(tree
 def test_only_what_changed_is_new_and_known_entries_cannot_overfill_a_page():
     entries = [[f"{number:03}", "file", "1" * 64, 1] for number in range(300)]
     reader = TreeReader()
-    reader.read("0" * 64, encoded(entries[:200]).encode())
+    for earlier in (entries[-1:], entries[:1], entries[:200]):
+        reader.read("0" * 64, encoded(earlier).encode())
     _, new = reader.read("0" * 64, encoded(entries[100:]).encode())
     assert [entry.name for entry in new] == [name for name, *_ in entries[200:]]
     assert "not split" in outcome(reader.read, "0" * 64, encoded(entries).encode())[0]

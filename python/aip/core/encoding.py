@@ -1,7 +1,7 @@
 """Canonical bytes and IDs. Decoding accepts only the bytes that encoding would give."""
 
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import msgspec
 from blake3 import blake3
@@ -26,6 +26,7 @@ _CLASSES: dict[tuple[str, int], type[Object]] = {
     ("evidence", 2): objects.ExecutedEvidence,
     ("decision", 1): objects.Decision,
 }
+_VERSIONS = {shape: version for (_, version), shape in _CLASSES.items()}
 
 
 class _Header(msgspec.Struct):
@@ -71,12 +72,11 @@ def decode(data: bytes, expected: type[T]) -> T:
         if expected in (Object, Evidence):
             header = _decoder(_Header).decode(data)
             shape = _CLASSES.get((header.type, header.version), Object)
-        value = _decoder(shape).decode(data)
+        value: Object = _decoder(shape).decode(data)
     except (msgspec.DecodeError, RecursionError) as cause:
         raise ValueError(str(cause)) from None
-    known = _CLASSES.get((objects.type_name(value), value.version)) is shape
-    if not known or not isinstance(value, expected):
+    if _VERSIONS.get(shape) != value.version or not isinstance(value, expected):
         raise ValueError("its type or version is unknown")
     if _ENCODER.encode(value) != data:
         raise ValueError("its bytes are not canonical")
-    return cast(T, cast(Object, value))
+    return value

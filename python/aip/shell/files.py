@@ -81,11 +81,10 @@ def identity(path: str) -> tuple[int, ...] | None:
     return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
-def backdate(path: str) -> tuple[int, ...] | None:
-    """The identity of a file, made such that a write within the same clock tick changes it too."""
+def backdate(path: str) -> None:
+    """Makes a write within the same clock tick change the file's identity too."""
     found = os.lstat(path)
     os.utime(path, ns=(found.st_atime_ns, found.st_mtime_ns - 2 * 10**9), follow_symlinks=False)
-    return identity(path)
 
 
 @contextmanager

@@ -8,11 +8,13 @@ from aip.core.errors import AipError
 from aip.core.objects import CLASSES, TYPE_NAMES, Entry, Object, State, Tree
 from aip.core.tree_reader import TreeReader
 from aip.shell.engine import Place
-from aip.shell.index import CATALOGUED, SCAN_SHARE
+from aip.shell.index import CATALOGUED
 from aip.shell.progress import Tick, phase
 from aip.shell.store import OVERSIZED, Store, is_oversized
 
 _BATCH = 32_768
+_SCAN_SHARE = 0.25
+"""A walk that has searched for this share of the index's rows is likely to want most of them."""
 _FEW_ROWS = 1000
 _QUERY_ROWS = 10
 """A query costs about as much as this many more rows."""
@@ -38,7 +40,7 @@ class Graph:
         self._seen: dict[str | None, set[str]] = defaultdict(set)
         self._trees = TreeReader()
         self._searched = 0
-        self._worth_a_scan = max(_FEW_ROWS, store.index.estimated_count() * SCAN_SHARE)
+        self._worth_a_scan = max(_FEW_ROWS, store.index.estimated_count() * _SCAN_SHARE)
         self._claims: dict[str, list[Entry]] = {}
         self._mentioned: list[str] = []
         self._room = 0

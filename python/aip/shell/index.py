@@ -33,10 +33,9 @@ UNION ALL SELECT 1 FROM links WHERE length(source) IS NOT 32 OR position IS NULL
 UNION ALL SELECT 1 FROM packs WHERE NOT ifnull(min(number, length) >= 0, 0)
 """
 _BATCH = 900
-_LAST = "\U0010ffff"
-
-SCAN_SHARE = 0.5
+_SCAN_SHARE = 0.5
 """Reading every row is quicker than searching for more than this share of them."""
+_LAST = "\U0010ffff"
 
 CATALOGUED = (State, Intent, Evidence, Decision)
 """The types that can be listed, and found from the objects that they concern."""
@@ -83,7 +82,7 @@ class Index:
 
     def places(self, identities: Collection[str]) -> dict[str, Place]:
         """The places of those objects that are stored."""
-        if len(identities) > _BATCH and len(identities) > self.estimated_count() * SCAN_SHARE:
+        if len(identities) > _BATCH and len(identities) > self.estimated_count() * _SCAN_SHARE:
             every = self.every_place()
             return {key: place for key in identities if (place := every.get(key))}
         # sqlite3 binds a bytearray at once, but first looks for an adapter for bytes.
