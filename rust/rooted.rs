@@ -48,7 +48,7 @@ pub fn file(dir: BorrowedFd, name: &str) -> rustix::io::Result<OwnedFd> {
     let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     #[cfg(target_os = "linux")]
     match openat(dir, name, flags | OFlags::NOATIME, Mode::empty()) {
-        Err(Errno::PERM) => {}
+        Err(error) if error != Errno::NOENT && error != Errno::LOOP => {}
         opened => return opened,
     }
     openat(dir, name, flags, Mode::empty())

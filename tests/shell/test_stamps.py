@@ -3,6 +3,7 @@
 import mmap
 import os
 import shutil
+import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -13,8 +14,8 @@ from hypothesis import strategies as st
 
 import aip
 import edits
-from aip.shell import engine, files, layout, progress, stamps
-from projects import LINKS, Project, eventually
+from aip.shell import engine, files, layout, lock, progress, stamps
+from projects import AIP, LINKS, Project, eventually
 
 
 @given(
@@ -112,6 +113,19 @@ def test_an_early_stat_pass_is_dropped_if_another_command_rewrote_files(project,
     project.cli("restore", first)
     project.repo.restore(second)
     assert (project.root / "f").read_text() == "2"
+
+
+def test_no_early_stat_pass_starts_beside_a_writer(project):
+    """It may be a restore that will change files and then die, without a commit to show for it."""
+    first = project.commit({"f": "1"})
+    eventually(lambda: not reads(project))
+    with lock.writer_lock(str(project.root / ".aip/lock")):
+        argv = [*AIP, "restore", first]
+        waiting = subprocess.Popen(argv, cwd=project.root, stderr=subprocess.PIPE)
+        assert b"waiting" in waiting.stderr.readline()
+        project.write({"f": "2"})
+    waiting.communicate()
+    assert (project.root / "f").read_text() == "1"
 
 
 def test_a_copied_repository_gives_its_own_answers(project, tmp_path):

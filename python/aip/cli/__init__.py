@@ -47,5 +47,5 @@ def _start_scanning(arguments: list[str]) -> None:
             if found := layout.discover(start):
                 stamps.start_early(found)
         except OSError:
-            # The command itself will meet the same error, and report it.
+            # The command scans for itself, and reports any error that lasts.
             return

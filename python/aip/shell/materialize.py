@@ -105,6 +105,8 @@ def write_out(store: Store, verified: Verified, copy: Workspace) -> dict[str, li
         try:
             unpack(store, root, contents, verified.places, rehash=False)
             seen, differing = read_back(root, verified.listing, copy.clock())
+            if unread := {path: remark for path, remark in differing.items() if remark}:
+                raise path_error("materialize-failed", "cannot read what was written", unread)
             if differing:
                 headline = "what was written does not read back as the state"
                 raise path_error("materialize-failed", headline, differing, _NAMES)

@@ -8,7 +8,7 @@ from aip.core import observation, paths
 from aip.core.objects import Entry
 from aip.core.observation import Directory
 from aip.core.trees import Contents
-from aip.shell import engine
+from aip.shell import engine, scan
 from aip.shell.progress import phase
 
 _NAME, _KIND, _ID = map(attrgetter, ("name", "kind", "id"))
@@ -17,7 +17,8 @@ _NAME, _KIND, _ID = map(attrgetter, ("name", "kind", "id"))
 def read_back(
     root: int, expected: Mapping[str, Contents], clock: engine.Clock | None
 ) -> tuple[dict[str, Directory], dict[str, str]]:
-    """What was seen, as the stamp cache holds it, and each path that differs, with a remark."""
+    """What was seen, as the stamp cache holds it, and each path that differs or, with a remark,
+    cannot be read."""
     jobs = [(path, list(map(_NAME, files))) for path, (files, _) in expected.items()]
     with phase("listing directories", len(jobs)) as tick:
         listings = engine.list_dirs(root, list(expected), clock, tick)
@@ -47,4 +48,4 @@ def _altered(files: list[Entry], kinds: list[str], ids: list[str]) -> list[str]:
 
 
 def _remark(fault: engine.Fault) -> str:
-    return f": {os.strerror(fault[1])}" if fault[1] else ""
+    return "" if fault[1] in scan.MOVED else f": {os.strerror(fault[1])}"

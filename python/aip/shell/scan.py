@@ -14,6 +14,8 @@ from aip.shell.engine import Fault
 from aip.shell.progress import phase
 from aip.shell.stamps import Sweep
 
+MOVED = (0, errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+"""The faults that mean a path is not what it was, rather than that it cannot be read."""
 QUIESCE = "let editors and build tools finish, then try again"
 
 
@@ -105,11 +107,10 @@ def raise_faults(faults: dict[str, Fault]) -> None:
     for call, number in faults.values():
         if call == "write pack":
             raise OSError(number, os.strerror(number), "the store's pack")
-    moved = (0, errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
     unreadable = {
         path: f": {os.strerror(number)}"
         for path, (_, number) in faults.items()
-        if number not in moved
+        if number not in MOVED
     }
     if unreadable:
         headline = f"{plural(len(unreadable), 'path')} cannot be read"

@@ -4,6 +4,7 @@ The cache may make a scan faster and never changes its answer, so any doubt disc
 module imports almost nothing: the CLI starts the stat pass here before it loads anything else.
 """
 
+import fcntl
 import marshal
 import os
 import time
@@ -165,13 +166,17 @@ _head_start: list[tuple[Layout, int, Sweep]] = []
 
 
 def start_early(layout: Layout) -> None:
-    packed, cache = layout.packed_bytes(), load(layout.stamps, Cache())
-    _head_start.append((layout, packed, Sweep(layout.root, cache, layout.watch)))
+    """Raises `OSError` if a writer holds the lock, and may be rewriting files. One that comes later
+    commits before it rewrites any, which the size of the packs will show."""
+    packed = layout.packed_bytes()
+    with open(os.open(layout.lock, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    sweep = Sweep(layout.root, load(layout.stamps, Cache()), layout.watch)
+    _head_start.append((layout, packed, sweep))
 
 
 def claim_head_start(root: str) -> Sweep | None:
-    """The pass that the CLI started, unless it cannot stand for the present: it is too old, or it
-    ran without the lock while another command committed, which may have rewritten files."""
+    """The pass that the CLI started, unless it is too old or a writer has been at work since."""
     if not _head_start or _head_start[0][0].root != root:
         return None
     layout, packed, sweep = _head_start.pop()
