@@ -2,6 +2,7 @@
 //! It knows nothing of states, rules, JSON or SQLite. `_native.pyi` documents each function.
 
 mod append;
+mod artifacts;
 mod batch;
 mod capture;
 mod read;
@@ -17,6 +18,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         append::Appender,
+        artifacts::Artifacts,
         capture::{Capture, has_exited},
         read::read_files,
         record::{checksum, survey},

@@ -10,7 +10,8 @@ use pyo3::types::PyBytes;
 use rayon::prelude::*;
 use rustix::fs::{Mode, OFlags, fchmod, fstat, openat, symlinkat};
 
-use crate::batch::{self, Background, CHUNK, During, Fault, Progress};
+use crate::artifacts::Artifacts;
+use crate::batch::{self, Background, CHUNK, DAMAGED, During, Fault, Progress};
 use crate::record::{ARTIFACT, Id, Place, Reader};
 use crate::rooted::{self, borrow};
 
@@ -19,13 +20,17 @@ const BYTES_PER_TASK: u64 = 4 << 20;
 
 /// A check of records under way.
 #[pyclass(frozen)]
-pub struct Audit(Background<Vec<(Id, Fault)>>);
+pub struct Audit {
+    work: Background<Vec<(Id, Fault)>>,
+    #[pyo3(get)]
+    total: usize,
+}
 
 #[pymethods]
 impl Audit {
     #[new]
-    fn new(packs: RawFd, mut places: Vec<Place>, rehash: bool) -> PyResult<Self> {
-        let packs = borrow(packs).try_clone_to_owned()?;
+    pub fn new(packs: RawFd, mut places: Vec<Place>, rehash: bool) -> PyResult<Self> {
+        let (packs, total) = (borrow(packs).try_clone_to_owned()?, places.len());
         let work = move |progress: &Progress| {
             places.sort_unstable_by_key(|place| (place.pack, place.offset));
             let reader = || Reader::new(packs.as_raw_fd(), progress);
@@ -38,11 +43,11 @@ impl Audit {
             });
             each.flatten().collect()
         };
-        Background::start(work).map(Self)
+        Ok(Self { work: Background::start(work)?, total })
     }
 
     fn wait(&self, py: Python<'_>, tick: Py<PyAny>) -> PyResult<Vec<(Id, Fault)>> {
-        self.0.wait(py, &tick)
+        self.work.wait(py, &tick)
     }
 }
 
@@ -90,30 +95,36 @@ pub fn stream_record(packs: RawFd, place: Place, write: &Bound<'_, PyAny>) -> Py
     raised.map_or_else(|| Ok(streamed?), Err)
 }
 
-/// A name, the permissions of a file or 0 for a link, and the record that holds its bytes.
-type Target = (PyBackedStr, u16, Place);
+/// A directory and its files: their names, their permissions or 0 for a link, and their IDs.
+type Job = (PyBackedStr, Vec<PyBackedStr>, Vec<u16>, Vec<PyBackedStr>);
+type Target<'a> = (&'a str, u16, &'a Place);
 
 #[pyfunction]
 pub fn unpack_files(
     py: Python<'_>,
     packs: RawFd,
     root: RawFd,
-    jobs: Vec<(PyBackedStr, Vec<Target>)>,
+    jobs: Vec<Job>,
+    artifacts: &Artifacts,
     rehash: bool,
     tick: Py<PyAny>,
 ) -> PyResult<Option<(String, String, Fault)>> {
     batch::run(py, &tick, |progress| {
-        let each = jobs.par_iter().with_max_len(1).try_for_each(|(path, targets)| {
+        let each = jobs.par_iter().with_max_len(1).try_for_each(|(path, names, modes, ids)| {
+            let failed = |name: &str, fault| (path.to_string(), name.to_owned(), fault);
+            let targets = names.iter().zip(modes).zip(ids).map(|((name, &mode), id)| {
+                Ok((&**name, mode, artifacts.place(id).ok_or_else(|| failed(name, DAMAGED))?))
+            });
+            let targets: Vec<Target> = targets.collect::<Result<_, _>>()?;
             let bytes = targets.iter().fold(1, |sum: u64, each| sum.saturating_add(each.2.size));
             let share = (targets.len() as u64 * BYTES_PER_TASK / bytes).clamp(1, CHUNK as u64);
             targets.par_chunks(share as usize).with_max_len(1).try_for_each(|part| {
-                let failed = |name: &str, fault| (path.to_string(), name.to_owned(), fault);
                 let dir = rooted::make_directory(borrow(root), path.as_bytes());
-                let dir = dir.during("open").map_err(|fault| failed(&part[0].0, fault))?;
+                let dir = dir.during("open").map_err(|fault| failed(part[0].0, fault))?;
                 let (mut reader, mut unmasked) = (Reader::new(packs, progress), Vec::new());
-                part.iter().try_for_each(|target| {
+                part.iter().try_for_each(|&target| {
                     let made = create(&mut reader, dir.as_fd(), target, rehash, &mut unmasked);
-                    made.and(progress.advance(1)).map_err(|fault| failed(&target.0, fault))
+                    made.and(progress.advance(1)).map_err(|fault| failed(target.0, fault))
                 })
             })
         });
@@ -125,19 +136,19 @@ pub fn unpack_files(
 fn create(
     reader: &mut Reader,
     dir: BorrowedFd,
-    (name, mode, place): &Target,
+    (name, mode, place): Target,
     rehash: bool,
     unmasked: &mut Vec<Mode>,
 ) -> Result<(), Fault> {
-    if *mode == 0 {
+    if mode == 0 {
         if place.size > LONGEST_LINK {
             return Err(Fault("create", libc::ENAMETOOLONG));
         }
-        return symlinkat(load(reader, place)?, dir, &**name).during("create");
+        return symlinkat(load(reader, place)?, dir, name).during("create");
     }
-    let mode = Mode::from_raw_mode(*mode as _);
+    let mode = Mode::from_raw_mode(mode as _);
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-    let mut file: File = openat(dir, &**name, flags, mode).during("create")?.into();
+    let mut file: File = openat(dir, name, flags, mode).during("create")?.into();
     if !unmasked.contains(&mode) {
         if Mode::from_raw_mode(fstat(&file).during("stat")?.st_mode) == mode {
             unmasked.push(mode);

@@ -1,11 +1,12 @@
 """The private extension. Batches run in parallel without the GIL, and call `tick` with the count
 of finished items every 50 ms; an exception from it, or from a signal handler, stops the batch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, TypeAlias, final
 
 __all__ = [
     "Appender",
+    "Artifacts",
     "Audit",
     "Capture",
     "Check",
@@ -87,8 +88,28 @@ class Audit:
     """Checks records in the background, until it is dropped."""
 
     def __new__(cls, packs: int, places: Sequence[_Place], rehash: bool) -> Self: ...
+    @property
+    def total(self) -> int: ...
     def wait(self, tick: _Tick) -> list[tuple[bytes, _Fault]]:
         """The records that fail their checksum or, with `rehash`, do not unpack to their ID."""
+
+@final
+class Artifacts:
+    """The places of artifacts, and which of them have been reached."""
+
+    def __new__(cls) -> Self: ...
+    def add(self, places: Iterable[_Place]) -> None:
+        """Passes over other types, and IDs that it has."""
+
+    def reach(self, ids: Sequence[str]) -> list[int | None]:
+        """Their sizes, or None for one that it lacks."""
+
+    def reach_all(self) -> int:
+        """How many there are."""
+
+    def reached(self) -> list[_Place]: ...
+    def audit(self, packs: int, rehash: bool) -> Audit:
+        """Starts to check those reached since the last audit."""
 
 def load_records(packs: int, places: Sequence[_Place], context: str) -> list[bytes | None]:
     """The bytes of each record, or None unless they hash to its ID. For any type but 0, that hash
@@ -98,11 +119,12 @@ def stream_record(packs: int, place: _Place, write: Callable[[bytes], object]) -
 def unpack_files(
     packs: int,
     root: int,
-    jobs: Sequence[tuple[str, Sequence[tuple[str, int, _Place]]]],
+    jobs: Sequence[tuple[str, Sequence[str], Sequence[int], Sequence[str]]],
+    artifacts: Artifacts,
     rehash: bool,
     tick: _Tick,
 ) -> tuple[str, str, _Fault] | None:
-    """Create (name, mode or 0 for a link, place) in each directory, making that too.
+    """In each directory, which it makes, creates the names with their modes (0 for a link) and IDs.
     Returns the first fault."""
 
 def survey(packs: int, pack: int, tick: _Tick) -> list[_Place]:

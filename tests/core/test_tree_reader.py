@@ -56,8 +56,11 @@ def test_it_agrees_with_a_plain_parse_and_reports_every_entry_once_at_least(tree
 def test_only_what_changed_is_new_and_known_entries_cannot_overfill_a_page():
     entries = [[f"{number:03}", "file", "1" * 64, 1] for number in range(300)]
     reader = TreeReader()
-    for earlier in (entries[-1:], entries[:1], entries[:200]):
+    for earlier in (entries[:1], entries[:200]):
         reader.read("0" * 64, encoded(earlier).encode())
-    _, new = reader.read("0" * 64, encoded(entries[100:]).encode())
-    assert [entry.name for entry in new] == [name for name, *_ in entries[200:]]
-    assert "not split" in outcome(reader.read, "0" * 64, encoded(entries).encode())[0]
+    _, new = reader.read("0" * 64, encoded(entries[:256]).encode())
+    assert [entry.name for entry in new] == [name for name, *_ in entries[200:256]]
+    entries[7][3] = 2
+    _, new = reader.read("0" * 64, encoded(entries[:256]).encode())
+    assert [entry.name for entry in new] == ["007"]
+    assert "not split" in outcome(reader.read, "0" * 64, encoded(entries[:257]).encode())[0]

@@ -147,3 +147,21 @@ def test_bytes_under_a_false_id_are_never_served(project, tmp_path):
         project.repo.materialize(state, tmp_path / "copy")
     assert contents(project.root) == {}
     assert not (tmp_path / "copy").exists()
+
+
+@pytest.mark.parametrize("name", ["wrong size", "missing", "wrong type"])
+def test_one_false_entry_among_thousands_is_found(project, tmp_path, name):
+    """At this size the index is scanned instead of searched."""
+    sound = project.commit({f"{number % 9}/{number}": str(number) for number in range(1500)})
+    root = project.repo.state(sound).tree
+    identity, size, cause = {
+        "wrong size": (encoding.artifact_id(b"7"), 2, "misstates the size"),
+        "missing": (encoding.artifact_id(b"absent"), 6, "missing"),
+        "wrong type": (sound, 1, "not of type artifact"),
+    }[name]
+    with writing(project) as txn:
+        state = state_of(txn, tree(txn, ["d", "dir", root, 1509], ["f", "file", identity, size]))
+    with refused("damaged", cause):
+        project.repo.materialize(state, tmp_path / "copy")
+    with refused("damaged", cause):
+        project.repo.verify_objects()

@@ -43,7 +43,8 @@ def within(path: str, directory: str) -> bool:
 
 
 def is_valid(path: str) -> bool:
-    return "\0" not in path and {"", ".", ".."}.isdisjoint(path.split("/"))
+    enclosed = f"/{path}/"
+    return not any(part in enclosed for part in ("\0", "//", "/./", "/../"))
 
 
 def check_limits(path: str) -> None:

@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import compress
-from operator import attrgetter, itemgetter, ne
+from operator import attrgetter, ne
 
 from blake3 import blake3
 
@@ -88,20 +88,13 @@ class Forest:
             if path and path[-1] != "/":
                 yield delta
                 continue
-            steps: list[Delta] = []
-            left, right = self._differing(self._directory(before), self._directory(after), "")
-            _check_paths(path[:-1], right)
-            # A directory's key ends in "/", which puts it where its files' paths sort.
-            olds = {path + (e.name + "/" if e.kind == "dir" else e.name): e for e in left}
-            for entry in right:
-                key = path + (entry.name + "/" if entry.kind == "dir" else entry.name)
-                if (earlier := olds.pop(key, None)) != entry:
-                    steps.append((key, earlier, entry))
-            steps += [(key, entry, None) for key, entry in olds.items()]
-            steps.sort(key=itemgetter(0), reverse=True)
-            pending += steps
-            below = [step for step in steps if step[0][-1] == "/"]
-            self.fetch(entry.id for step in below for entry in step[1:] if entry)
+            steps = self._steps(path, before, after)
+            if below := [step for step in steps if step[0][-1] == "/"]:
+                self.fetch(entry.id for step in below for entry in step[1:] if entry)
+                first = steps.index(below[0])
+                pending += reversed(steps[first:])
+                del steps[first:]
+            yield from steps
 
     def patch(self, root: str, edits: Edits) -> str:
         """The tree that results from `edits`. A file replaces a directory, and the reverse."""
@@ -119,7 +112,7 @@ class Forest:
                 for name, entry in below.pop(path).items():
                     changes[name] = entry or changes.get(name)
             tree = self._edit(self._directory(found[path]), changes, "", _NameHashes())
-            identity, size = self._draft(tree), validity.size(tree)
+            size = self._size(identity := self._draft(tree))
             parent, name = paths.split(path)
             if size or found[path]:
                 below[parent][name] = Entry(name, "dir", identity, size) if size else None
@@ -138,6 +131,20 @@ class Forest:
                 pending += [entry.id for entry in tree.entries if entry.kind == "dir"]
                 pending += [page.id for page in tree.pages]
         return needed
+
+    def _steps(self, path: str, before: Entry | None, after: Entry | None) -> list[Delta]:
+        """What differs in one directory. A subdirectory's path ends in "/", which puts it where
+        its files' paths sort."""
+        left, right = self._differing(self._directory(before), self._directory(after), "")
+        _check_paths(path[:-1], right)
+        olds, news = (
+            {f"{path}{e.name}/" if e.kind == "dir" else path + e.name: e for e in entries}
+            for entries in (left, right)
+        )
+        if not olds:
+            return [(key, None, news[key]) for key in sorted(news)]
+        steps = [(key, olds.get(key), news.get(key)) for key in sorted(olds | news)]
+        return [step for step in steps if step[1] != step[2]]
 
     def _tree(self, identity: str) -> Tree:
         if identity not in self._trees:

@@ -2,6 +2,7 @@
 
 from aip._native import (
     Appender,
+    Artifacts,
     Audit,
     Capture,
     Check,
@@ -19,6 +20,7 @@ from aip._native import (
 
 __all__ = [
     "Appender",
+    "Artifacts",
     "Audit",
     "Capture",
     "Check",

@@ -1,14 +1,16 @@
 """Walks everything that some objects refer to, each object once, and notes what is wrong."""
 
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
+from itertools import chain
 
 from aip.core import validity
 from aip.core.errors import AipError
 from aip.core.objects import CLASSES, TYPE_NAMES, Entry, Object, State, Tree
 from aip.core.tree_reader import TreeReader
+from aip.shell import engine
 from aip.shell.engine import Place
-from aip.shell.index import CATALOGUED
+from aip.shell.index import CATALOGUED, by_id
 from aip.shell.progress import Tick, phase
 from aip.shell.store import OVERSIZED, Store, is_oversized
 
@@ -26,28 +28,29 @@ DAMAGED = "its stored bytes are damaged"
 
 class Graph:
     """Structured objects are hashed, decoded and validated. Artifacts are only located, and so
-    are objects in `trusted`. `known` saves looking up places that the caller already has."""
+    are objects in `trusted`. `known` has places to use before the index's."""
 
     def __init__(
         self, store: Store, known: dict[str, Place] | None = None, trusted: Container[str] = ()
     ) -> None:
         self.store = store
-        self.places: dict[str, Place] = {}
+        self.objects: dict[str, Place] = {}
+        self.artifacts = engine.Artifacts()
         self.catalogued: dict[str, Object] = {}
         self.faults: dict[str, str] = {}
         self._known, self._trusted = known, trusted
         self._pending: dict[str | None, list[str]] = defaultdict(list)
         self._seen: dict[str | None, set[str]] = defaultdict(set)
         self._trees = TreeReader()
-        self._searched = 0
-        self._worth_a_scan = max(_FEW_ROWS, store.index.estimated_count() * _SCAN_SHARE)
         self._claims: dict[str, list[Entry]] = {}
         self._mentioned: list[str] = []
+        self._searched, self._scanned_artifacts = 0, known is not None
+        self._worth_a_scan = max(_FEW_ROWS, store.index.estimated_count() * _SCAN_SHARE)
         self._room = 0
 
-    @property
-    def artifacts(self) -> list[Place]:
-        return [place for place in self.places.values() if not place[1]]
+    def places(self) -> dict[str, Place]:
+        """Of all that was reached."""
+        return self.objects | by_id(self.artifacts.reached())
 
     @property
     def states(self) -> dict[str, State]:
@@ -68,8 +71,21 @@ class Graph:
                 self._step("state" if "state" in kinds else kinds[0], tick)
             self._locate_artifacts()
 
-    def check_artifacts(self, places: list[Place], *, rehash: bool) -> None:
-        self.faults |= dict.fromkeys(self.store.find_damaged(places, rehash=rehash), DAMAGED)
+    def finish_audit(self, audit: engine.Audit) -> None:
+        self.faults |= dict.fromkeys(self.store.finish_audit(audit), DAMAGED)
+
+    def scan_objects(self) -> Collection[str]:
+        """Takes in the places of all structured objects, and gives their IDs."""
+        self._known = by_id(self.store.index.scan(artifacts=False))
+        return self._known
+
+    def reach_every_artifact(self) -> None:
+        self._scan_artifacts()
+        self.artifacts.reach_all()
+
+    def _scan_artifacts(self) -> None:
+        self.artifacts.add(self.store.index.scan(artifacts=True))
+        self._scanned_artifacts = True
 
     def _enqueue(self, kind: str | None, identities: Iterable[str]) -> None:
         if kind == "artifact":
@@ -80,23 +96,24 @@ class Graph:
 
     def _step(self, kind: str | None, tick: Tick) -> None:
         waiting = self._pending[kind]
-        found = self._locate(waiting[-_BATCH:], kind)
+        batch = waiting[-_BATCH:]
         del waiting[-_BATCH:]
-        unread = (key for key in found if key not in self.places and key not in self._trusted)
-        self._read({key: found[key] for key in unread if found[key][1]}, tick)
-        self.places.update(found)
-        tick(len(self.places))
-
-    def _look_up(self, identities: Collection[str]) -> Mapping[str, Place]:
-        """At least those of `identities` that are stored."""
-        self._searched += len(identities) + _QUERY_ROWS
+        self._searched += len(batch) + _QUERY_ROWS
         if self._known is None and self._searched > self._worth_a_scan:
-            self._known = self.store.index.every_place()
-        return self.store.index.places(identities) if self._known is None else self._known
+            self.scan_objects()
+        found = self._locate(batch, kind)
+        new = {key: place for key, place in found.items() if place[1] and key not in self.objects}
+        if kind is None:
+            self._mentioned += [key for key, place in found.items() if not place[1]]
+        self._read({key: place for key, place in new.items() if key not in self._trusted}, tick)
+        self.objects.update(new)
+        tick(len(self.objects))
 
     def _locate(self, identities: Collection[str], kind: str | None) -> dict[str, Place]:
-        stored = self._look_up(identities)
-        found = {key: place for key in identities if (place := stored.get(key))}
+        known = self._known or {}
+        found = {key: known[key] for key in identities if key in known}
+        if len(found) < len(identities):
+            found |= self.store.index.places([key for key in identities if key not in found])
         if len(found) < len(identities):
             self.faults.update({key: MISSING for key in identities if key not in found})
         codes = range(len(TYPE_NAMES)) if kind is None else [TYPE_NAMES.index(kind)]
@@ -106,20 +123,26 @@ class Graph:
         return found
 
     def _locate_artifacts(self) -> None:
-        """The index's rows lie all over memory, so each is visited once, for type and size."""
-        places, mentioned = self.places, self._mentioned
-        stored = self._look_up([entry.id for each in self._claims.values() for entry in each])
-        for tree, entries in self._claims.items():
-            for entry in entries:
-                if (place := stored.get(entry.id)) is None or place[1]:
-                    mentioned.append(entry.id)
-                    continue
-                places[entry.id] = place
-                if place[5] != entry.size:
+        claims = list(chain.from_iterable(self._claims.values()))
+        sizes = self._reach([entry.id for entry in claims])
+        if sizes != [entry.size for entry in claims]:
+            trees = (tree for tree, entries in self._claims.items() for _ in entries)
+            for tree, entry, size in zip(trees, claims, sizes, strict=True):
+                if size not in (None, entry.size):
                     self.faults[tree] = f"it misstates the size of {entry.id[:12]}"
-        doubtful = {key for key in mentioned if (place := places.get(key)) is None or place[1]}
-        places |= self._locate(doubtful, "artifact")
+        self._reach(self._mentioned)
         self._claims, self._mentioned = {}, []
+
+    def _reach(self, identities: list[str]) -> list[int | None]:
+        """The sizes of artifacts, or None for each that is at fault."""
+        if not self._scanned_artifacts and len(identities) > self._worth_a_scan:
+            self._scan_artifacts()
+        sizes = self.artifacts.reach(identities)
+        if None in sizes:
+            unknown = {key for key, size in zip(identities, sizes, strict=True) if size is None}
+            self.artifacts.add(self._locate(unknown, "artifact").values())
+            sizes = self.artifacts.reach(identities)
+        return sizes
 
     def _read(self, places: dict[str, Place], tick: Tick) -> None:
         for identity in [key for key, place in places.items() if is_oversized(place)]:
@@ -131,7 +154,7 @@ class Graph:
             zip(places.items(), contents, strict=True)
         ):
             if number & 1023 == 1023:
-                tick(len(self.places) + number)
+                tick(len(self.objects) + number)
             if data is None:
                 self.faults[identity] = DAMAGED
                 continue

@@ -53,6 +53,10 @@ def subjects(value: Object) -> list[str]:
     return [""]
 
 
+def by_id(places: Iterable[Place]) -> dict[str, Place]:
+    return {place[0].hex(): place for place in places}
+
+
 class Index:
     """Without a `path`, it lives in memory."""
 
@@ -91,7 +95,7 @@ class Index:
         for start in range(0, len(keys), _BATCH):
             batch = keys[start : start + _BATCH]
             query = f"SELECT * FROM objects WHERE id IN ({'?,' * (len(batch) - 1)}?)"
-            found.update({row[0].hex(): row for row in self._db.execute(query, batch)})
+            found.update(by_id(self._db.execute(query, batch)))
         return found
 
     def estimated_count(self) -> int:
@@ -100,8 +104,12 @@ class Index:
             self._db.execute("SELECT count(*) FROM objects WHERE id < x'01'").fetchone()[0]
         )
 
+    def scan(self, *, artifacts: bool) -> Iterable[Place]:
+        """The places of every artifact, or of everything else."""
+        return self._db.execute("SELECT * FROM objects WHERE (type IS 0) = ?", (artifacts,))
+
     def every_place(self) -> dict[str, Place]:
-        return {row[0].hex(): row for row in self._db.execute("SELECT * FROM objects")}
+        return by_id(chain(self.scan(artifacts=True), self.scan(artifacts=False)))
 
     def every_id(self) -> list[bytes]:
         return [row[0] for row in self._db.execute("SELECT id FROM objects")]

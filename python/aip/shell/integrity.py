@@ -4,7 +4,7 @@ from aip.core import effects, encoding, history, names, paths, validity
 from aip.core.errors import AipError, itemize, plural
 from aip.core.objects import Evidence, Object, Operation, State, Tree, type_name
 from aip.core.results import Verified
-from aip.shell.graph import DAMAGED, Graph
+from aip.shell.graph import Graph
 from aip.shell.index import subjects
 from aip.shell.progress import phase
 from aip.shell.store import HEAL, Store
@@ -16,34 +16,32 @@ _PATHS_PER_STATE = 1000
 def verify(store: Store, identity: str | None) -> Verified:
     """Checks one object and all that it refers to, or with None the whole store."""
     if identity is None:
-        graph = _verify_all(store)
-    else:
-        graph, roots = Graph(store), [identity]
-        if store.type_of(identity) == "operation":
-            # An operation is checked against the state that it led to.
-            siblings = store.index.linked("state", store.load(identity, Operation).intent)
-            pairs = zip(siblings, store.load_many(siblings, State), strict=True)
-            roots += [key for key, state in pairs if identity in state.operations]
-        graph.visit(roots, None, keep_trees=True)
-        graph.check_artifacts(graph.artifacts, rehash=True)
-        check_operations(graph)
+        return _verify_all(store)
+    graph, roots = Graph(store), [identity]
+    if store.type_of(identity) == "operation":
+        # An operation is checked against the state that it led to.
+        siblings = store.index.linked("state", store.load(identity, Operation).intent)
+        pairs = zip(siblings, store.load_many(siblings, State), strict=True)
+        roots += [key for key, state in pairs if identity in state.operations]
+    graph.visit(roots, None, keep_trees=True)
+    audit = graph.artifacts.audit(store.packs, True)
+    check_operations(graph)
+    graph.finish_audit(audit)
     require_sound(graph)
-    return Verified(len(graph.places))
+    return Verified(len(graph.objects) + audit.total)
 
 
-def _verify_all(store: Store) -> Graph:
+def _verify_all(store: Store) -> Verified:
     with store.index.reading():
-        places = store.index.every_place()
-        artifacts = [place for place in places.values() if not place[1]]
-        damaged = store.start_audit(artifacts, rehash=True)
-        graph = Graph(store, places)
-        graph.visit([key for key, place in places.items() if place[1]], None, keep_trees=True)
-        graph.places = places
+        graph = Graph(store)
+        graph.reach_every_artifact()
+        audit = graph.artifacts.audit(store.packs, True)
+        graph.visit(graph.scan_objects(), None, keep_trees=True)
         check_operations(graph)
-        graph.faults |= dict.fromkeys(damaged(), DAMAGED)
-        if not graph.faults:
-            _check_index(store, graph)
-    return graph
+        graph.finish_audit(audit)
+        require_sound(graph)
+        _check_index(store, graph)
+    return Verified(len(graph.objects) + audit.total)
 
 
 def _check_index(store: Store, graph: Graph) -> None:

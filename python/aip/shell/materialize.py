@@ -3,7 +3,6 @@
 import errno
 import os
 from collections.abc import Mapping, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from aip.core import paths
@@ -12,8 +11,7 @@ from aip.core.objects import Entry
 from aip.core.results import Materialization
 from aip.core.trees import Contents
 from aip.shell import engine, files
-from aip.shell.engine import Place
-from aip.shell.graph import DAMAGED, Graph
+from aip.shell.graph import Graph
 from aip.shell.progress import phase
 from aip.shell.read_back import read_back
 from aip.shell.removal import remove_tree
@@ -25,11 +23,11 @@ _NAMES = "the filesystem may fold case or normalize Unicode, or not allow such a
 
 
 class Verified(NamedTuple):
-    """A state whose whole graph has been checked: its directories, and where its objects lie."""
+    """A state whose whole graph has been checked: its directories, and where its files lie."""
 
     tree: str
     listing: Mapping[str, Contents]
-    places: Mapping[str, Place]
+    artifacts: engine.Artifacts
 
 
 def verify_graph(store: Store, state: str) -> Verified:
@@ -37,18 +35,16 @@ def verify_graph(store: Store, state: str) -> Verified:
     their stored bytes; reading the destination back then checks the hashes."""
     graph, tree = Graph(store), store.tree_of(state)
     graph.visit([tree], "tree", keep_trees=True)
-    damaged_here = store.start_audit(graph.artifacts, rehash=False)
-    here = len(graph.places)
+    audit = graph.artifacts.audit(store.packs, False)
     graph.visit([state], "state")
-    earlier = [place for place in islice(graph.places.values(), here, None) if not place[1]]
     listing = {} if graph.faults else dict(sorted(store.forest.directories(tree)))
-    graph.faults |= dict.fromkeys(damaged_here(), DAMAGED)
-    graph.check_artifacts(earlier, rehash=False)
+    graph.finish_audit(audit)
+    graph.finish_audit(graph.artifacts.audit(store.packs, False))
     if graph.faults:
         from aip.shell.integrity import require_sound
 
         require_sound(graph)
-    return Verified(tree, listing, graph.places)
+    return Verified(tree, listing, graph.artifacts)
 
 
 def materialize(store: Store, state: str, destination: str) -> Materialization:
@@ -103,7 +99,7 @@ def write_out(store: Store, verified: Verified, copy: Workspace) -> dict[str, li
     # The open descriptor keeps the inode's number from passing to a replacement.
     with files.descriptor(_open_claimed(copy.root)) as root:
         try:
-            unpack(store, root, contents, verified.places, rehash=False)
+            unpack(store, root, contents, verified.artifacts, rehash=False)
             seen, differing = read_back(root, verified.listing, copy.clock())
             if unread := {path: remark for path, remark in differing.items() if remark}:
                 raise path_error("materialize-failed", "cannot read what was written", unread)
@@ -147,7 +143,7 @@ def unpack(
     store: Store,
     root: int,
     contents: Mapping[str, Sequence[Entry]],
-    places: Mapping[str, Place],
+    artifacts: engine.Artifacts,
     *,
     rehash: bool,
     aliases: Mapping[str, str] | None = None,
@@ -155,11 +151,16 @@ def unpack(
     """Creates each entry, exclusively, and any directory that it needs. `aliases` has the paths
     that errors should give for temporary names."""
     jobs = [
-        (path, [(entry.name, _MODES[entry.kind], places[entry.id]) for entry in entries])
+        (
+            path,
+            [e.name for e in entries],
+            [_MODES[e.kind] for e in entries],
+            [e.id for e in entries],
+        )
         for path, entries in contents.items()
     ]
     with phase("writing files", sum(map(len, contents.values()))) as tick:
-        failed = engine.unpack_files(store.packs, root, jobs, rehash, tick)
+        failed = engine.unpack_files(store.packs, root, jobs, artifacts, rehash, tick)
     if failed:
         directory, name, (_, number) = failed
         if not number:

@@ -1,15 +1,16 @@
 """Fetches what a remote has and this store lacks, and publishes it once all of it verifies."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import closing, suppress
+from itertools import chain
 from typing import BinaryIO
 
 from aip.core import names
 from aip.core.errors import AipError, itemize, printable
 from aip.core.objects import CLASSES, Evidence, State
 from aip.core.results import Transfer
-from aip.shell import copies, integrity
+from aip.shell import copies, engine, integrity
 from aip.shell.engine import Place
 from aip.shell.graph import Graph
 from aip.shell.index import CATALOGUED, Index
@@ -38,8 +39,10 @@ class _StagedIndex(Index):
         found = {key: self._staged[key] for key in wanted if key in self._staged}
         return found | super().places(wanted.difference(found))
 
-    def every_place(self) -> dict[str, Place]:
-        return super().every_place() | self._staged
+    def scan(self, *, artifacts: bool) -> Iterable[Place]:
+        staged = (place for place in self._staged.values() if (place[1] == 0) == artifacts)
+        stored = super().scan(artifacts=artifacts)
+        return chain(staged, (place for place in stored if place[0].hex() not in self._staged))
 
 
 def pull(store: Store, url: str) -> Transfer:
@@ -112,7 +115,8 @@ def _verify(incoming: Store, staged: dict[str, Place], remote: Remote) -> Graph:
         k for k, place in staged.items() if place[1] and issubclass(CLASSES[place[1]], CATALOGUED)
     ]
     graph.visit(roots, None, keep_trees=True)
-    graph.check_artifacts([place for place in graph.artifacts if place[2] == _STAGED], rehash=True)
+    fetched = [place for place in graph.artifacts.reached() if place[2] == _STAGED]
+    graph.finish_audit(engine.Audit(incoming.packs, fetched, True))
     integrity.check_operations(graph)
     if graph.faults:
         headline = f"nothing was pulled: objects from {printable(remote.name)} failed verification"
@@ -127,10 +131,9 @@ def _publish(
     store: Store, incoming: Store, graph: Graph, offered: dict[str, str], remote: Remote
 ) -> Transfer:
     with transaction(store) as txn:
-        new = txn.missing(graph.places)
-        places = sorted(
-            (graph.places[key] for key in new), key=lambda place: (bool(place[1]), place[3])
-        )
+        reached = graph.places()
+        new = txn.missing(reached)
+        places = sorted((reached[key] for key in new), key=lambda place: (bool(place[1]), place[3]))
         with phase("storing objects", len(places)) as tick:
             txn.appender.copy(incoming.packs, places, tick)
         arrived = {key: value for key, value in graph.catalogued.items() if key in new}

@@ -30,14 +30,14 @@ def push(store: Store, url: str, states: Sequence[str], allow: Collection[str]) 
     # A structured object travels in a push's last bundle, so the remote has all that it refers to.
     graph = Graph(store, trusted=theirs)
     graph.visit(roots, None, keep_trees=True)
-    missing = {key: place for key, place in graph.places.items() if key not in theirs}
-    graph.check_artifacts([place for place in missing.values() if not place[1]], rehash=False)
+    missing = {key: place for key, place in graph.places().items() if key not in theirs}
+    graph.finish_audit(engine.Audit(store.packs, [p for p in missing.values() if not p[1]], False))
     integrity.require_sound(graph)
     _refuse_credentials(store, graph, missing.keys(), allow)
     known = {pair for manifest in manifests for pair in manifest.labels.items()}
     labelled = store.index.names(names.LABEL).items()
     labels = {
-        k: state for k, state in labelled if state in graph.places and (k, state) not in known
+        k: state for k, state in labelled if state in graph.objects and (k, state) not in known
     }
     sent = 0
     if missing or labels:

@@ -11,7 +11,7 @@ from aip.core.results import Repair
 from aip.shell import creation, engine, integrity, stamps
 from aip.shell.engine import Place
 from aip.shell.graph import Graph
-from aip.shell.index import Index
+from aip.shell.index import Index, by_id
 from aip.shell.layout import Layout
 from aip.shell.lock import writer_lock
 from aip.shell.progress import phase
@@ -163,6 +163,6 @@ def _is_complete(store: Store, tail: list[Place]) -> bool:
     only if all that they refer to is there, so a crash is never reported as a loss."""
     if not tail:
         return False
-    graph = Graph(store, store.index.every_place() | {place[0].hex(): place for place in tail})
+    graph = Graph(store, store.index.every_place() | by_id(tail))
     graph.visit([place[0].hex() for place in tail if place[1]], None)
     return not graph.faults

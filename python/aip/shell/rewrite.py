@@ -75,13 +75,14 @@ def rewrite(
 def _unpack(store: Store, directory: int, entries: list[Entry], shown: list[str]) -> None:
     """`shown` is what an error calls each entry."""
     identities = [entry.id for entry in entries]
-    places = dict(zip(identities, store.places(identities), strict=True))
-    for entry in entries:
-        if places[entry.id][1] or places[entry.id][5] != entry.size:
+    artifacts = engine.Artifacts()
+    artifacts.add(store.places(identities))
+    for entry, size in zip(entries, artifacts.reach(identities), strict=True):
+        if size != entry.size:
             reason = "it is not of type artifact, or a tree misstates the size of it"
             raise validity.invalid(entry.id, reason)
     aliases = {entry.name: path for entry, path in zip(entries, shown, strict=True)}
-    unpack(store, directory, {"": entries}, places, rehash=True, aliases=aliases)
+    unpack(store, directory, {"": entries}, artifacts, rehash=True, aliases=aliases)
 
 
 class Ground:

@@ -8,6 +8,8 @@ import fcntl
 import marshal
 import os
 import time
+from itertools import compress
+from operator import is_not
 
 from aip.shell import engine
 from aip.shell.layout import Layout
@@ -91,7 +93,7 @@ def save(path: str, cache: Cache) -> None:
     """The caller holds the lock that guards the temporary name."""
     fields = {name: value for name, value in vars(cache).items() if name not in _UNSAVED}
     now, whole, header = cache.directories, cache.whole, cache.headers[0]
-    changed = {name: each for name, each in now.items() if whole.get(name) is not each}
+    changed = dict(compress(now.items(), map(is_not, now.values(), map(whole.get, now))))
     if len(changed) < len(whole) // _MOST_AMENDED and header and header == _read(path, _HEADER):
         fields |= {"directories": changed, "removed": list(whole.keys() - now), "amends": header}
         cache.headers = header, _write(path + _RECENT, fields)

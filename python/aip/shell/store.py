@@ -191,21 +191,16 @@ class Store:
         return self.load_many([identity], expected)[0]
 
     def find_damaged(self, places: Sequence[Place], *, rehash: bool) -> list[str]:
-        return self.start_audit(places, rehash=rehash)()
+        return self.finish_audit(engine.Audit(self.packs, places, rehash))
 
-    def start_audit(self, places: Sequence[Place], *, rehash: bool) -> Callable[[], list[str]]:
-        """Checks records on other cores. Calling the result waits for the damaged ones' IDs."""
-        audit, total = engine.Audit(self.packs, places, rehash), len(places)
-
-        def finish() -> list[str]:
-            with phase("rehashing objects" if rehash else "checking objects", total) as tick:
-                faults = audit.wait(tick)
-            for _, (_, number) in faults:
-                if number not in (0, errno.EIO):
-                    raise OSError(number, os.strerror(number), self.layout.packs)
-            return [identity.hex() for identity, _ in faults]
-
-        return finish
+    def finish_audit(self, audit: engine.Audit) -> list[str]:
+        """Waits for the IDs of the damaged records."""
+        with phase("checking objects", audit.total) as tick:
+            faults = audit.wait(tick)
+        for _, (_, number) in faults:
+            if number not in (0, errno.EIO):
+                raise OSError(number, os.strerror(number), self.layout.packs)
+        return [identity.hex() for identity, _ in faults]
 
     def stream(self, identity: str, write: Callable[[bytes], object]) -> None:
         """Writes an object's bytes, but none of them unless all are right."""

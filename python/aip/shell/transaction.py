@@ -63,6 +63,7 @@ class Transaction:
         self._fd, self._pack, self._start = fd, pack, start
         self._buffer: dict[str, tuple[int, bytes]] = {}
         self._buffered = 0
+        self._roots: set[str] = set()
         self._names: dict[str, str] = {}
         self._catalogued: dict[str, Object] = {}
 
@@ -80,8 +81,10 @@ class Transaction:
         return identity
 
     def put_trees(self, root: str) -> None:
-        for identity, data in self.store.forest.drafts(root).items():
-            self._add(identity, "tree", data)
+        if root not in self._roots:
+            self._roots.add(root)
+            for identity, data in self.store.forest.drafts(root).items():
+                self._add(identity, "tree", data)
 
     def catalogue(self, values: Mapping[str, Object]) -> None:
         self._catalogued.update(values)
