@@ -51,8 +51,11 @@ class Bench:
         vars(self).pop("api", None)
         return self.api
 
-    def light(self, job: str, rivals: Rivals) -> Row:
-        return Row(job, alternate(rivals, 5 * self.runs, heavy=False))
+    def light(self, job: str, rivals: Rivals, stores: bool = False) -> Row:
+        """`stores` is for a job whose runs each read other parts of a store, and warm nothing."""
+        tools = [tool for name, tool in self.tools.items() if stores and name in rivals]
+        with warmth.held(*(tool.root / tool.store for tool in tools)):
+            return Row(job, alternate(rivals, 5 * self.runs, heavy=False))
 
     def heavy(self, job: str, rivals: Rivals, runs: int = 0, tree: bool = False) -> Row:
         """During each run the tool's store is in the page cache, and with `tree` its files too."""

@@ -1,8 +1,9 @@
 //! The records of a pack: a 64-byte header, then zstd frames. `docs/format.md` has the layout.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::fd::RawFd;
 use std::os::unix::fs::FileExt;
 
@@ -76,7 +77,7 @@ impl Place {
 }
 
 thread_local! {
-    static INPUT: RefCell<Vec<u8>> = RefCell::new(vec![0; BUFFER]);
+    static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
     static DECODER: RefCell<(DCtx<'static>, Vec<u8>)> =
         RefCell::new((DCtx::create(), Vec::with_capacity(BUFFER)));
 }
@@ -88,11 +89,20 @@ pub struct Reader<'a> {
     directory: RawFd,
     open: Option<(u32, File)>,
     progress: &'a Progress,
+    buffer: Vec<u8>,
+    /// The pack, and the part of it, that `buffer` holds.
+    held: (u32, Range<u64>),
+}
+
+impl Drop for Reader<'_> {
+    fn drop(&mut self) {
+        SPARE.set(std::mem::take(&mut self.buffer));
+    }
 }
 
 impl<'a> Reader<'a> {
     pub fn new(directory: RawFd, progress: &'a Progress) -> Self {
-        Self { directory, open: None, progress }
+        Self { directory, open: None, progress, buffer: SPARE.take(), held: (0, 0..0) }
     }
 
     fn pack(&mut self, number: u32) -> Result<&File, Fault> {
@@ -109,27 +119,47 @@ impl<'a> Reader<'a> {
         Ok(&self.open.insert(open).1)
     }
 
+    fn bytes(&mut self, pack: u32, part: Range<u64>) -> Result<&[u8], Fault> {
+        let (length, held) = ((part.end - part.start) as usize, &self.held.1);
+        if self.held.0 != pack || part.start < held.start || part.end > held.end {
+            let mut buffer = std::mem::take(&mut self.buffer);
+            buffer.resize(buffer.len().max(length), 0);
+            self.held = (pack, 0..0);
+            match self.pack(pack)?.read_exact_at(&mut buffer[..length], part.start) {
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(DAMAGED),
+                read => read.during("read pack"),
+            }?;
+            (self.buffer, self.held.1) = (buffer, part.clone());
+        }
+        Ok(&self.buffer[(part.start - self.held.1.start) as usize..][..length])
+    }
+
+    /// Takes in records with one read, if they are small and lie close together.
+    pub fn expect<'p>(&mut self, mut places: impl Iterator<Item = &'p Place>) {
+        let Some(first) = places.next() else { return };
+        let (mut span, mut wanted) = (first.offset..first.end(), first.end() - first.offset);
+        for place in places.filter(|place| place.pack == first.pack) {
+            span = span.start.min(place.offset)..span.end.max(place.end());
+            wanted = wanted.saturating_add(place.end() - place.offset);
+        }
+        if span.end - span.start <= wanted.saturating_mul(2).min(BUFFER as u64) {
+            // A failure is met again by the record that it concerns.
+            let _ = self.bytes(first.pack, span);
+        }
+    }
+
     /// Feeds the record's frames to `sink`, and fails unless header and checksum match `place`.
     pub fn frames(&mut self, place: &Place, sink: Sink) -> Result<(), Fault> {
-        let progress = self.progress;
-        let pack = self.pack(place.pack)?;
         let (mut at, mut header, mut sum) = (place.offset, [0; HEADER], Xxh3Default::new());
-        INPUT.with_borrow_mut(|buffer| {
-            while at < place.end() {
-                progress.advance(0)?;
-                let part = &mut buffer[..(place.end() - at).min(BUFFER as u64) as usize];
-                match pack.read_exact_at(part, at) {
-                    Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(DAMAGED),
-                    read => read.during("read pack"),
-                }?;
-                let skipped = if at == place.offset { HEADER } else { 0 };
-                header[..skipped].copy_from_slice(&part[..skipped]);
-                at += part.len() as u64;
-                sum.update(&part[skipped..]);
-                sink(&part[skipped..])?;
-            }
-            Ok(())
-        })?;
+        while at < place.end() {
+            self.progress.advance(0)?;
+            let part = self.bytes(place.pack, at..at + (place.end() - at).min(BUFFER as u64))?;
+            let skipped = if at == place.offset { HEADER } else { 0 };
+            header[..skipped].copy_from_slice(&part[..skipped]);
+            at += part.len() as u64;
+            sum.update(&part[skipped..]);
+            sink(&part[skipped..])?;
+        }
         if header == place.header(sum) { Ok(()) } else { Err(DAMAGED) }
     }
 

@@ -15,6 +15,7 @@ use crate::batch::{self, Background, CHUNK, DAMAGED, During, Fault, Progress};
 use crate::record::{ARTIFACT, Id, Place, Reader};
 use crate::rooted::{self, borrow};
 
+const AUDITS_PER_TASK: usize = 32;
 const LONGEST_LINK: u64 = 1 << 16;
 const BYTES_PER_TASK: u64 = 4 << 20;
 
@@ -34,14 +35,21 @@ impl Audit {
         let work = move |progress: &Progress| {
             places.sort_unstable_by_key(|place| (place.pack, place.offset));
             let reader = || Reader::new(packs.as_raw_fd(), progress);
-            let each = places.par_iter().with_max_len(CHUNK).map_init(reader, |reader, place| {
-                let checked = match rehash {
-                    true => reader.content(place, true, &mut |_| Ok(())),
-                    false => reader.frames(place, &mut |_| Ok(())),
-                };
-                Some((place.id, checked.and(progress.advance(1)).err()?))
+            // Few records may be huge ones, which must not share a task.
+            let tasks =
+                places.par_chunks((total / CHUNK).clamp(1, AUDITS_PER_TASK)).with_max_len(4);
+            let each = tasks.map_init(reader, |reader, part| {
+                reader.expect(part.iter());
+                let faults = part.iter().filter_map(|place| {
+                    let checked = match rehash {
+                        true => reader.content(place, true, &mut |_| Ok(())),
+                        false => reader.frames(place, &mut |_| Ok(())),
+                    };
+                    Some((place.id, checked.and(progress.advance(1)).err()?))
+                });
+                faults.collect::<Vec<_>>()
             });
-            each.flatten().collect()
+            each.flatten_iter().collect()
         };
         Ok(Self { work: Background::start(work)?, total })
     }
@@ -122,6 +130,7 @@ pub fn unpack_files(
                 let dir = rooted::make_directory(borrow(root), path.as_bytes());
                 let dir = dir.during("open").map_err(|fault| failed(part[0].0, fault))?;
                 let (mut reader, mut unmasked) = (Reader::new(packs, progress), Vec::new());
+                reader.expect(part.iter().map(|target| target.2));
                 part.iter().try_for_each(|&target| {
                     let made = create(&mut reader, dir.as_fd(), target, rehash, &mut unmasked);
                     made.and(progress.advance(1)).map_err(|fault| failed(target.0, fault))

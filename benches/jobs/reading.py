@@ -73,7 +73,7 @@ def history(bench: Bench) -> Result:
         rivals = bench.both("object verify --all", api.verify_objects)
         yield bench.heavy(f"`object verify --all`, {total:,} states", rivals)
     snapshot = bench.each(bench.edited(10, lambda tool: tool.snapshot()), "aip", "git")
-    yield bench.light("snapshot of 10 edits, 10,000 states", snapshot)
+    yield bench.light("snapshot of 10 edits, 10,000 states", snapshot, stores=True)
     copies: Rivals = {
         name: lambda state=state: bench.aip.run("materialize", state, "--to", bench.place())
         for name, state in {"aip": "HEAD", "first": start}.items()

@@ -69,7 +69,8 @@ def status(bench: Bench) -> Result:
 
 
 def edits(bench: Bench) -> Result:
-    yield bench.light("snapshot of 10 edits", _snapshots(bench, 10, *_SCANNERS)).aiming(git=0.45)
+    row = bench.light("snapshot of 10 edits", _snapshots(bench, 10, *_SCANNERS), stores=True)
+    yield row.aiming(git=0.45)
     before = bench.aip.store_bytes()
     _snapshots(bench, 1, "aip")["aip"]()
     yield f"A one-line edit added {(bench.aip.store_bytes() - before) / 1000:.0f} kB to the store."
@@ -93,7 +94,9 @@ def watched(bench: Bench) -> Result:
         yield bench.heavy("`watch start`", {"aip": start, "api": start_by_api})
         if git and monitor:
             git.run("config", "core.fsmonitor", "true")
-        row = bench.light("snapshot of 10 edits, watched", _snapshots(bench, 10, *names))
+        row = bench.light(
+            "snapshot of 10 edits, watched", _snapshots(bench, 10, *names), stores=True
+        )
         yield row.aiming(git=0.5)
         bench.settle()
         yield bench.light("clean status, watched", _statuses(bench, *names)).aiming("api", git=0.25)

@@ -22,6 +22,8 @@ else:
 
 paint = terminal.Palette(sys.stdout)
 _LINES_PER_WRITE = 1000
+_opened: list[Repository] = []
+"""Kept until the process ends, which is quicker than freeing a large stamp cache."""
 
 
 class Reply(NamedTuple):
@@ -92,7 +94,8 @@ def wants_json() -> bool:
 
 
 def repository() -> Repository:
-    return Repository.open(progress=terminal.show_progress)
+    _opened.append(Repository.open(progress=terminal.show_progress))
+    return _opened[-1]
 
 
 class Reference(_ParamType):

@@ -7,7 +7,7 @@ and an edit rewrites a few small pages. Nothing here recurses on the depth of a 
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import compress
+from itertools import compress, groupby
 from operator import attrgetter, ne
 
 from blake3 import blake3
@@ -99,11 +99,17 @@ class Forest:
     def patch(self, root: str, edits: Edits) -> str:
         """The tree that results from `edits`. A file replaces a directory, and the reverse."""
         found: dict[str, Entry | None] = {"": self._root(root)}
+        wanted = set(found)
         for directory in edits:
-            for path in paths.descent(directory, found):
+            wanted.update(paths.descent(directory, wanted))
+        for _, level in groupby(sorted(wanted - {""}, key=paths.depth), key=paths.depth):
+            inner = []
+            for path in level:
                 parent, name = paths.split(path)
                 entry = self._child(found[parent], name)
-                found[path] = entry if entry and entry.kind == "dir" else None
+                found[path] = entry = entry if entry and entry.kind == "dir" else None
+                inner += [entry.id] if entry else []
+            self.fetch(inner)
         below: Edits = defaultdict(dict)
         for path in sorted(found, key=len, reverse=True):
             changes = edits.get(path, {})
