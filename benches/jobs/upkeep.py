@@ -21,7 +21,7 @@ def startup(bench: Bench) -> Result:
     small.init()
     small.snapshot()
     api = aip.Repository.open(small.root)
-    click = {"click": partial(bench.watch.run, source, [sys.executable, "-c", "import click"])}
+    click = {"click": partial(bench.watch.run, small.root, [sys.executable, "-c", "import click"])}
     version = partial(small.run, "--version")
     yield bench.light("`--version`", {"aip": version} | click).aiming(click=1.15)
     rivals = {"aip": partial(small.run, "status"), "api": partial(call, api.status)}
