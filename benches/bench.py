@@ -71,15 +71,18 @@ def main(
         ]
         print("; ".join([title, *versions]), report.HEADER, sep="\n\n", flush=True)
         rows, notes = [], []
-        for result in (result for job in [jobs.FIRST, *wanted] for result in job(bench)):
-            if isinstance(result, Row):
-                rows.append(result)
-                print(report.line(result), flush=True)
-            else:
-                notes.append(result)
-        print("", *notes, "The targets are set for the Linux sources.", sep="\n")
-        if chart:
-            report.chart(rows, title, chart)
+        try:
+            for result in (result for job in [jobs.FIRST, *wanted] for result in job(bench)):
+                if isinstance(result, Row):
+                    rows.append(result)
+                    print(report.line(result), flush=True)
+                else:
+                    notes.append(result)
+        finally:
+            # A job that fails late does not take the earlier results with it.
+            print("", *notes, "The targets are set for the Linux sources.", sep="\n")
+            if chart and rows:
+                report.chart(rows, title, chart)
         sys.stdout.flush()
         remove_contents(scratch)
 
