@@ -109,7 +109,7 @@ class Index:
         return self._db.execute("SELECT * FROM objects WHERE (type IS 0) = ?", (artifacts,))
 
     def every_place(self) -> dict[str, Place]:
-        return by_id(chain(self.scan(artifacts=True), self.scan(artifacts=False)))
+        return by_id(self._db.execute("SELECT * FROM objects"))
 
     def every_id(self) -> list[bytes]:
         return [row[0] for row in self._db.execute("SELECT id FROM objects")]
