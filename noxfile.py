@@ -60,14 +60,14 @@ def unprivileged(session: nox.Session) -> None:
 def faults(session: nox.Session) -> None:
     """Fails, and kills the process at, every write, sync and rename in turn. Needs strace."""
     install(session, "test")
-    session.run("pytest", "-q", "-n", "auto", "-m", "slow", "tests/storage", *session.posargs)
+    session.run("pytest", "-q", "-n", "auto", "-m", "slow", *session.posargs)
 
 
 @nox.session
 def fuzz(session: nox.Session) -> None:
     """The parsers' fuzzers and the model test, for longer and with a fresh seed."""
     install(session, "test")
-    files = session.posargs or ["tests/storage/test_fuzz.py", "tests/storage/test_model.py"]
+    files = session.posargs or ["tests/end_to_end/test_fuzz.py", "tests/end_to_end/test_model.py"]
     session.run("pytest", "-q", "-n", "auto", *files, env={"HYPOTHESIS_PROFILE": "long"})
 
 

@@ -10,15 +10,15 @@ import click
 import msgspec
 
 from aip.cli.app import aip
-from aip.core import results
-from aip.core.comparison import Comparison
+from aip.core.diff.representations import Diff
 from aip.core.errors import Code
-from aip.core.gitignore import RulesImport
-from aip.core.probe import Policy, Probe, Request
-from aip.core.representations import Diff
-from aip.core.restoring import Restoration, VerifiedApplication
-from aip.core.runs import Evaluation
-from aip.core.verdicts import Verification
+from aip.core.judge.comparison import Comparison
+from aip.core.judge.verdicts import Verification
+from aip.core.results import types
+from aip.core.rules.gitignore import RulesImport
+from aip.core.run.command import Evaluation
+from aip.core.run.probe import Policy, Probe, Request
+from aip.core.workspace.restore_plan import Restoration, VerifiedApplication
 
 
 def _shape(name: str, /, **fields: Any) -> type:
@@ -27,14 +27,14 @@ def _shape(name: str, /, **fields: Any) -> type:
 
 DATA = {
     "init": _shape("Initialization", root=str, state=str, imported=RulesImport | None),
-    "snapshot": results.Snapshot,
-    "status": results.Status,
-    "intent create": results.IntentInfo,
-    "intent list": _shape("Intents", intents=list[results.IntentInfo]),
-    "intent show": results.IntentInfo,
-    "ignore check": _shape("IgnoreVerdicts", paths=list[results.IgnoreVerdict]),
+    "snapshot": types.Snapshot,
+    "status": types.Status,
+    "intent create": types.IntentInfo,
+    "intent list": _shape("Intents", intents=list[types.IntentInfo]),
+    "intent show": types.IntentInfo,
+    "ignore check": _shape("IgnoreVerdicts", paths=list[types.IgnoreVerdict]),
     "ignore import": RulesImport,
-    "try": results.Snapshot,
+    "try": types.Snapshot,
     "evaluate": Evaluation,
     "compare": Comparison,
     "verify": Verification,
@@ -43,26 +43,26 @@ DATA = {
     "apply": Restoration,
     "apply --verify": VerifiedApplication,
     "undo": Restoration,
-    "materialize": results.Materialization,
-    "choose": results.DecisionInfo,
-    "history": _shape("History", states=list[results.HistoryEntry]),
-    "state show": results.StateInfo,
-    "state files": results.StateFiles,
+    "materialize": types.Materialization,
+    "choose": types.DecisionInfo,
+    "history": _shape("History", states=list[types.HistoryEntry]),
+    "state show": types.StateInfo,
+    "state files": types.StateFiles,
     "diff": Diff,
-    "evidence add": results.EvidenceInfo,
-    "evidence list": _shape("EvidenceList", evidence=list[results.EvidenceInfo]),
-    "evidence log": results.Log,
-    "decision list": _shape("Decisions", decisions=list[results.DecisionInfo]),
-    "object show": results.ObjectInfo,
+    "evidence add": types.EvidenceInfo,
+    "evidence list": _shape("EvidenceList", evidence=list[types.EvidenceInfo]),
+    "evidence log": types.Log,
+    "decision list": _shape("Decisions", decisions=list[types.DecisionInfo]),
+    "object show": types.ObjectInfo,
     "object cat": _shape("ObjectBytes", id=str, type=str, base64=bytes),
-    "object verify": results.Verified,
-    "push": results.Transfer,
-    "pull": results.Transfer,
-    "clean": results.Cleaning,
-    "watch start": results.WatchStatus,
-    "watch stop": results.WatchStatus,
-    "watch status": results.WatchStatus,
-    "repair": results.Repair,
+    "object verify": types.Verified,
+    "push": types.Transfer,
+    "pull": types.Transfer,
+    "clean": types.Cleaning,
+    "watch start": types.WatchStatus,
+    "watch stop": types.WatchStatus,
+    "watch status": types.WatchStatus,
+    "repair": types.Repair,
     "completion": _shape("Completion", script=str),
 }
 _ERROR = _shape("Error", code=Code, message=str, hint=str | None, details=dict[str, Any])

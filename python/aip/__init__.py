@@ -7,46 +7,46 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from aip.core.changes import Change as Change
-    from aip.core.changes import Counts as Counts
-    from aip.core.changes import File as File
-    from aip.core.comparison import Comparison as Comparison
+    from aip.core.diff.representations import Diff as Diff
     from aip.core.errors import AipError as AipError
-    from aip.core.objects import Decision as Decision
-    from aip.core.objects import ExecutedEvidence as ExecutedEvidence
-    from aip.core.objects import Intent as Intent
-    from aip.core.objects import ReportedEvidence as ReportedEvidence
-    from aip.core.probe import Probe as Probe
-    from aip.core.representations import Diff as Diff
-    from aip.core.restoring import Restoration as Restoration
-    from aip.core.results import Snapshot as Snapshot
-    from aip.core.results import Status as Status
-    from aip.core.runs import CopyOptions as CopyOptions
-    from aip.core.runs import Evaluation as Evaluation
-    from aip.core.verdicts import Verification as Verification
-    from aip.core.verdicts import VerifyOptions as VerifyOptions
+    from aip.core.judge.comparison import Comparison as Comparison
+    from aip.core.judge.verdicts import Verification as Verification
+    from aip.core.judge.verdicts import VerifyOptions as VerifyOptions
+    from aip.core.model.changes import Change as Change
+    from aip.core.model.changes import Counts as Counts
+    from aip.core.model.changes import File as File
+    from aip.core.model.objects import Decision as Decision
+    from aip.core.model.objects import ExecutedEvidence as ExecutedEvidence
+    from aip.core.model.objects import Intent as Intent
+    from aip.core.model.objects import ReportedEvidence as ReportedEvidence
+    from aip.core.results.types import Snapshot as Snapshot
+    from aip.core.results.types import Status as Status
+    from aip.core.run.command import CopyOptions as CopyOptions
+    from aip.core.run.command import Evaluation as Evaluation
+    from aip.core.run.probe import Probe as Probe
+    from aip.core.workspace.restore_plan import Restoration as Restoration
     from aip.repository import Repository as Repository
 
 _HOMES = {
     "AipError": "core.errors",
-    "Change": "core.changes",
-    "Comparison": "core.comparison",
-    "CopyOptions": "core.runs",
-    "Counts": "core.changes",
-    "Decision": "core.objects",
-    "Diff": "core.representations",
-    "Evaluation": "core.runs",
-    "ExecutedEvidence": "core.objects",
-    "File": "core.changes",
-    "Intent": "core.objects",
-    "Probe": "core.probe",
-    "ReportedEvidence": "core.objects",
+    "Change": "core.model.changes",
+    "Comparison": "core.judge.comparison",
+    "CopyOptions": "core.run.command",
+    "Counts": "core.model.changes",
+    "Decision": "core.model.objects",
+    "Diff": "core.diff.representations",
+    "Evaluation": "core.run.command",
+    "ExecutedEvidence": "core.model.objects",
+    "File": "core.model.changes",
+    "Intent": "core.model.objects",
+    "Probe": "core.run.probe",
+    "ReportedEvidence": "core.model.objects",
     "Repository": "repository",
-    "Restoration": "core.restoring",
-    "Snapshot": "core.results",
-    "Status": "core.results",
-    "Verification": "core.verdicts",
-    "VerifyOptions": "core.verdicts",
+    "Restoration": "core.workspace.restore_plan",
+    "Snapshot": "core.results.types",
+    "Status": "core.results.types",
+    "Verification": "core.judge.verdicts",
+    "VerifyOptions": "core.judge.verdicts",
 }
 __all__ = [*_HOMES]
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from aip.core.probe import FAULTS, JsonBody, Observation, TextBody
+from aip.core.run.probe import FAULTS, JsonBody, Observation, TextBody
 
 __all__ = ["Built", "Outcome", "Report", "Scenario", "Subject", "run_conformance"]
 

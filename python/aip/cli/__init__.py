@@ -41,7 +41,8 @@ def _start_scanning(arguments: list[str]) -> None:
     if len(arguments) > 2 and arguments[0] == "-C":
         _, start, *arguments = arguments
     if arguments and arguments[0] in _SCANNING and not {"--rehash", "--help"} & {*arguments}:
-        from aip.shell import layout, stamps
+        from aip.shell.store import layout
+        from aip.shell.workspace import stamps
 
         try:
             if found := layout.discover(start):

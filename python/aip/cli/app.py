@@ -11,37 +11,14 @@ import click
 from aip import __version__
 
 _SECTIONS = {
-    "Record": {
-        "recording": ["init", "snapshot", "status"],
-        "intents": ["intent"],
-        "rules": ["ignore"],
-    },
-    "Try and test": {
-        "evaluating": ["try", "evaluate"],
-        "comparing": ["compare"],
-        "verifying": ["verify"],
-        "probing": ["probe"],
-    },
-    "Bring back": {
-        "restoring": ["restore", "apply", "undo", "materialize"],
-        "decisions": ["choose"],
-    },
-    "Inspect": {
-        "history": ["history", "state"],
-        "diffing": ["diff"],
-        "evidence": ["evidence"],
-        "decisions": ["decision"],
-        "objects": ["object"],
-    },
-    "Share": {"sharing": ["push", "pull", "mcp"]},
-    "Maintain": {"upkeep": ["clean", "watch", "repair", "completion"]},
+    "Record": ["init", "snapshot", "status", "intent", "ignore"],
+    "Try and test": ["try", "evaluate", "compare", "verify", "probe"],
+    "Bring back": ["restore", "apply", "undo", "materialize", "choose"],
+    "Inspect": ["history", "state", "diff", "evidence", "decision", "object"],
+    "Share": ["push", "pull", "mcp"],
+    "Maintain": ["clean", "watch", "repair", "completion"],
 }
-_MODULES = {
-    name: module
-    for section in _SECTIONS.values()
-    for module, names in section.items()
-    for name in names
-}
+_MODULES = {name: name for names in _SECTIONS.values() for name in names} | {"try": "try_"}
 
 
 class _LazyGroup(click.Group):
@@ -51,7 +28,7 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        module = import_module(f"aip.cli.{_MODULES[cmd_name]}")
+        module = import_module(f"aip.cli.commands.{_MODULES[cmd_name]}")
         found: click.Command = getattr(module, f"{cmd_name}_command")
         return found
 
@@ -69,7 +46,7 @@ class _LazyGroup(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, section in _SECTIONS.items():
-            commands = [self.get_command(ctx, name) for names in section.values() for name in names]
+            commands = [self.get_command(ctx, name) for name in section]
             with formatter.section(title):
                 formatter.write_dl(
                     [(f"{c.name:11}", c.get_short_help_str(66)) for c in commands if c]
@@ -83,7 +60,7 @@ def _change_directory(ctx: click.Context, parameter: click.Parameter, path: str 
 
 def _start_logging(ctx: click.Context, parameter: click.Parameter, wanted: bool) -> None:
     if wanted:
-        from aip.shell.progress import start_logging
+        from aip.shell.system.progress import start_logging
 
         start_logging()
 

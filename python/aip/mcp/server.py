@@ -14,8 +14,9 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from aip import __version__
-from aip.core import probe, schemas
 from aip.core.errors import AipError, storable
+from aip.core.results import schemas
+from aip.core.run import probe
 from aip.mcp.tools import ACCESS, Grants, Tools, offered
 from aip.repository import Repository
 

@@ -6,18 +6,18 @@ from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar
 
 from msgspec import Meta, Struct, structs
 
-from aip.core import probe as probes
-from aip.core import results
-from aip.core.changes import Change, File
-from aip.core.comparison import Comparison
-from aip.core.objects import Result
-from aip.core.representations import FileDiff, Style
-from aip.core.restoring import Restoration
-from aip.core.runs import CopyOptions, Evaluation
-from aip.core.verdicts import Verification, VerifyOptions
+from aip.core.diff.representations import FileDiff, Style
+from aip.core.judge.comparison import Comparison
+from aip.core.judge.verdicts import Verification, VerifyOptions
+from aip.core.model.changes import Change, File
+from aip.core.model.objects import Result
+from aip.core.results import types
+from aip.core.run import probe as probes
+from aip.core.run.command import CopyOptions, Evaluation
+from aip.core.workspace.restore_plan import Restoration
 from aip.repository import Repository
-from aip.shell import files
-from aip.shell.progress import Cancel
+from aip.shell.system import files
+from aip.shell.system.progress import Cancel
 
 T = TypeVar("T")
 Offset = Annotated[int, Meta(ge=0, description="The next_offset of the previous page.")]
@@ -102,17 +102,17 @@ class Tools:
     @_tool("read")
     def history(
         self, intent: str | None = None, offset: Offset = 0, limit: Limit = 100
-    ) -> Page[results.HistoryEntry]:
+    ) -> Page[types.HistoryEntry]:
         """Every state, or those of one intent, with labels and verdicts; parents come first."""
         return _page(self._repository.history(intent=intent), offset, limit)
 
     @_tool("read")
-    def intent_list(self, offset: Offset = 0, limit: Limit = 100) -> Page[results.IntentInfo]:
+    def intent_list(self, offset: Offset = 0, limit: Limit = 100) -> Page[types.IntentInfo]:
         """Every intent, oldest first."""
         return _page(self._repository.intents(), offset, limit)
 
     @_tool("read")
-    def state_show(self, state: State = "HEAD") -> results.StateInfo:
+    def state_show(self, state: State = "HEAD") -> types.StateInfo:
         """A state, with its evidence and decisions."""
         return self._repository.state(state)
 
@@ -139,7 +139,7 @@ class Tools:
     @_tool("read")
     def evidence_list(
         self, state: State | None = None, offset: Offset = 0, limit: Limit = 100
-    ) -> Page[results.EvidenceInfo]:
+    ) -> Page[types.EvidenceInfo]:
         """The evidence about one state, or about all. Reported evidence is only a claim."""
         return _page(self._repository.evidence(state), offset, limit)
 
@@ -157,12 +157,12 @@ class Tools:
         return Excerpt(text[offset : offset + limit], len(text), _next(len(text), offset, limit))
 
     @_tool("read")
-    def decision_list(self, offset: Offset = 0, limit: Limit = 100) -> Page[results.DecisionInfo]:
+    def decision_list(self, offset: Offset = 0, limit: Limit = 100) -> Page[types.DecisionInfo]:
         """Every decision, oldest first."""
         return _page(self._repository.decisions(), offset, limit)
 
     @_tool("read")
-    def object_show(self, id: str) -> results.ObjectInfo:
+    def object_show(self, id: str) -> types.ObjectInfo:
         """Any stored object's type and fields."""
         return self._repository.show_object(id)
 
@@ -183,19 +183,19 @@ class Tools:
         return Excerpt(window[:end].decode(errors="replace"), total, _next(total, offset, end))
 
     @_tool("read")
-    def object_verify(self, id: str | None = None) -> results.Verified:
+    def object_verify(self, id: str | None = None) -> types.Verified:
         """Check an object and all that it refers to, or the whole store."""
         return self._repository.verify_objects(id)
 
     @_tool("read")
-    def ignore_check(self, paths: list[str]) -> Page[results.IgnoreVerdict]:
+    def ignore_check(self, paths: list[str]) -> Page[types.IgnoreVerdict]:
         """Whether paths are ignored, and by which line of .aipignore."""
         return _page(self._repository.check_ignored(paths), 0, len(paths))
 
     @_tool("record")
     def intent_create(
         self, title: str, rationale: str = "", constraints: tuple[str, ...] = ()
-    ) -> results.IntentInfo:
+    ) -> types.IntentInfo:
         """Declare what the next states are for."""
         return self._repository.create_intent(title, rationale=rationale, constraints=constraints)
 
@@ -206,7 +206,7 @@ class Tools:
         intent: str | None = None,
         base: State | None = None,
         label: str | None = None,
-    ) -> results.Snapshot:
+    ) -> types.Snapshot:
         """Record the workspace as a child of base (default HEAD). Give a title or an intent."""
         return self._repository.snapshot(title, intent=intent, base=base, label=label)
 
@@ -218,14 +218,14 @@ class Tools:
         state: State = "HEAD",
         reporter: str = "unspecified",
         notes: str = "",
-    ) -> results.EvidenceInfo:
+    ) -> types.EvidenceInfo:
         """Report a result that was obtained elsewhere. It never counts as a verdict."""
         return self._repository.add_evidence(
             command, result, state=state, reporter=reporter, notes=notes
         )
 
     @_tool("record")
-    def choose(self, state: State, reason: str) -> results.DecisionInfo:
+    def choose(self, state: State, reason: str) -> types.DecisionInfo:
         """Record the decision for a state, over the other candidates of its intent."""
         return self._repository.choose(state, reason)
 
@@ -298,7 +298,7 @@ class Tools:
         title: str | None = None,
         intent: str | None = None,
         label: str | None = None,
-    ) -> results.Snapshot:
+    ) -> types.Snapshot:
         """Run a program that edits a copy of base, and record the outcome as a child of base."""
         with files.descriptor(os.open(os.devnull, os.O_RDONLY)) as nothing:
             return self._repository.attempt(
@@ -328,6 +328,6 @@ class Tools:
         return self._repository.undo(dry_run=dry_run)
 
     @_tool("write")
-    def materialize(self, state: State, destination: str) -> results.Materialization:
+    def materialize(self, state: State, destination: str) -> types.Materialization:
         """Rebuild a state in a new directory outside the repository."""
         return self._repository.materialize(state, destination)

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Self
 
 from aip.core import paths
 from aip.core.errors import AipError, printable
-from aip.shell import progress as phases
-from aip.shell.layout import Layout, discover
-from aip.shell.store import Store, open_store, translated_errors
+from aip.shell.store.layout import Layout, discover
+from aip.shell.store.store import Store, open_store, translated_errors
+from aip.shell.system import progress as phases
 
 if TYPE_CHECKING:
-    from aip.core.gitignore import RulesImport
-    from aip.shell.workspace import Workspace
+    from aip.core.rules.gitignore import RulesImport
+    from aip.shell.workspace.workspace import Workspace
 
 Path = str | os.PathLike[str]
 
@@ -31,7 +31,7 @@ class Base:
 
     @cached_property
     def _workspace(self) -> Workspace:
-        from aip.shell.workspace import Workspace
+        from aip.shell.workspace.workspace import Workspace
 
         return Workspace(self.root, self._layout.stamps, persistent=True, watch=self._layout.watch)
 
@@ -50,7 +50,8 @@ class Base:
     ) -> Self:
         """Creates a repository whose HEAD is the empty root state. In a Git checkout without an
         `.aipignore` it also imports Git's ignore rules, unless `bare_rules`."""
-        from aip.shell import creation, git_rules
+        from aip.shell.git import git_rules
+        from aip.shell.store import creation
 
         layout = Layout(_directory(path))
         repository = cls(layout, layout.root, progress)

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from aip.core import names
-from aip.core.objects import Object
+from aip.core.model.objects import Object
 from aip.repository.base import Base, Path, strings
 
 if TYPE_CHECKING:
-    from aip.core.representations import Diff, Style
-    from aip.core.results import (
+    from aip.core.diff.representations import Diff, Style
+    from aip.core.results.types import (
         DecisionInfo,
         EvidenceInfo,
         HistoryEntry,
@@ -34,10 +34,10 @@ class Reading(Base):
 
     def complete(self, start: str, kind: str | None = "state") -> list[str]:
         """The names and short IDs of objects of a type that begin with `start`."""
-        from aip.shell import inspection
+        from aip.shell.store import queries
 
         with self._store() as store:
-            return inspection.completions(store, start, kind)
+            return queries.completions(store, start, kind)
 
     def labels(self) -> dict[str, str]:
         """Each label's state."""
@@ -46,45 +46,45 @@ class Reading(Base):
 
     def intents(self) -> list[IntentInfo]:
         """Every intent, oldest first."""
-        from aip.shell import inspection
+        from aip.shell.store import queries
 
         with self._store() as store:
-            return inspection.intents(store, store.index.linked("intent"))
+            return queries.intents(store, store.index.linked("intent"))
 
     def intent(self, intent: str) -> IntentInfo:
         """One intent, with the states that were made for it."""
-        from aip.shell import inspection
+        from aip.shell.store import queries
 
         with self._store() as store:
-            return inspection.intents(store, [store.resolve(intent, "intent")])[0]
+            return queries.intents(store, [store.resolve(intent, "intent")])[0]
 
     def history(self, *, intent: str | None = None) -> list[HistoryEntry]:
         """Every stored state, or those of one intent, parents first in the protocol's order."""
-        from aip.shell import inspection
+        from aip.shell.store import queries
 
         with self._store() as store:
             wanted = None if intent is None else store.resolve(intent, "intent")
-            return inspection.history_entries(store, wanted)
+            return queries.history_entries(store, wanted)
 
     def state(self, state: str = "HEAD") -> StateInfo:
         """A state, with the evidence and decisions that refer to it."""
-        from aip.shell import inspection
+        from aip.shell.store import queries
 
         with self._store() as store:
-            return inspection.state(store, store.resolve(state))
+            return queries.state(store, store.resolve(state))
 
     def files(self, state: str = "HEAD") -> StateFiles:
         """A state's files, sorted by path."""
-        from aip.shell import inspection
+        from aip.shell.store import queries
 
         with self._store() as store:
-            return inspection.files(store, store.resolve(state))
+            return queries.files(store, store.resolve(state))
 
     def diff(
         self, a: str, b: str | None = None, *, style: Style = "text", paths: Sequence[Path] = ()
     ) -> Diff:
         """The changes from `a` to `b`, or those of `a` from its parent, at or below `paths`."""
-        from aip.shell.diffing import diff
+        from aip.shell.store.diffing import diff
 
         with self._store() as store:
             first, only = (
@@ -97,31 +97,31 @@ class Reading(Base):
 
     def evidence(self, state: str | None = None) -> list[EvidenceInfo]:
         """The reported and executed evidence about one state, or all; oldest first."""
-        from aip.shell import inspection
+        from aip.shell.store import queries
 
         with self._store() as store:
-            return inspection.evidence(store, "" if state is None else store.resolve(state))
+            return queries.evidence(store, "" if state is None else store.resolve(state))
 
     def log(self, evidence: str, *, stderr: bool = False, tail: int | None = None) -> Log:
         """The retained output of a run, or its last `tail` lines."""
-        from aip.shell import inspection
+        from aip.shell.store import queries
 
         with self._store() as store:
-            return inspection.log(store, store.resolve(evidence, "evidence"), stderr, tail)
+            return queries.log(store, store.resolve(evidence, "evidence"), stderr, tail)
 
     def decisions(self) -> list[DecisionInfo]:
         """Every decision, oldest first."""
-        from aip.shell import inspection
+        from aip.shell.store import queries
 
         with self._store() as store:
-            return inspection.decisions(store, "")
+            return queries.decisions(store, "")
 
     def show_object(self, identity: str) -> ObjectInfo:
         """Any object as plain data."""
-        from aip.shell import inspection
+        from aip.shell.store import queries
 
         with self._store() as store:
-            return inspection.show_object(store, store.resolve(identity, None))
+            return queries.show_object(store, store.resolve(identity, None))
 
     def get(self, identity: str) -> Object:
         """A structured object as its typed value."""
@@ -140,16 +140,16 @@ class Reading(Base):
 
     def check_ignored(self, paths: Sequence[Path]) -> list[IgnoreVerdict]:
         """Whether each path is ignored, and by which line. End one in / to mean a directory."""
-        from aip.shell import inspection
+        from aip.shell.store import queries
 
         with self._store():
             asked = [(self._relative(path), path.endswith("/")) for path in strings(paths, "paths")]
-            return inspection.check_ignored(self.root, asked)
+            return queries.check_ignored(self.root, asked)
 
     def verify_objects(self, identity: str | None = None) -> Verified:
         """Unpacks and checks an object and all that it refers to, or the whole store. Damage is
         a `damaged` error whose details name the objects, and the states and paths affected."""
-        from aip.shell import integrity
+        from aip.shell.store import integrity
 
         with self._store() as store:
             return integrity.verify(
@@ -158,7 +158,7 @@ class Reading(Base):
 
     def repair(self) -> Repair:
         """Rebuilds the index from the packs, and reports what could not be brought back."""
-        from aip.shell.repair import repair
+        from aip.shell.store.repair import repair
 
         with self._listening():
             return repair(self._layout)

@@ -11,10 +11,8 @@ from aip.repository.base import Path, strings
 from aip.repository.reading import Reading
 
 if TYPE_CHECKING:
-    from aip.core.gitignore import RulesImport
-    from aip.core.objects import Decision, Intent, ReportedEvidence, Result
-    from aip.core.restoring import Restoration
-    from aip.core.results import (
+    from aip.core.model.objects import Decision, Intent, ReportedEvidence, Result
+    from aip.core.results.types import (
         DecisionInfo,
         EvidenceInfo,
         IntentInfo,
@@ -23,12 +21,14 @@ if TYPE_CHECKING:
         Status,
         WatchStatus,
     )
+    from aip.core.rules.gitignore import RulesImport
+    from aip.core.workspace.restore_plan import Restoration
 
 
 class Recording(Reading):
     def status(self, *, rehash: bool = False) -> Status:
         """How the workspace differs from HEAD. `rehash` reads every file, whatever its stamp."""
-        from aip.shell import recording
+        from aip.shell.workspace import recording
 
         with self._store() as store:
             return recording.status(store, self._workspace, rehash)
@@ -47,7 +47,7 @@ class Recording(Reading):
         Give the `title` of a new intent, or an existing `intent`. `rehash` reads every file, and
         stores again any whose stored copy is damaged.
         """
-        from aip.shell import recording
+        from aip.shell.workspace import recording
 
         if label is not None:
             names.check_label(label)
@@ -59,7 +59,7 @@ class Recording(Reading):
     def materialize(self, state: str, destination: Path) -> Materialization:
         """Rebuilds a state in a new directory outside the repository. A relative `destination`
         counts from the process's working directory."""
-        from aip.shell.materialize import materialize
+        from aip.shell.workspace.materialize import materialize
 
         with self._store() as store:
             return materialize(store, store.resolve(state), os.fspath(destination))
@@ -68,7 +68,7 @@ class Recording(Reading):
         self, title: str, *, rationale: str = "", constraints: Sequence[str] = ()
     ) -> IntentInfo:
         """Equal text is the same intent."""
-        from aip.shell import recording
+        from aip.shell.workspace import recording
 
         return self.intent(
             self.put(recording.new_intent(title, rationale, strings(constraints, "constraints")))
@@ -76,7 +76,7 @@ class Recording(Reading):
 
     def put(self, value: Intent | ReportedEvidence | Decision) -> str:
         """Stores an object whose references are whole IDs of stored objects, and returns its ID."""
-        from aip.shell import publishing
+        from aip.shell.store import publishing
 
         with self._store() as store:
             return publishing.put(store, value)
@@ -93,8 +93,8 @@ class Recording(Reading):
         redact: bool = True,
     ) -> EvidenceInfo:
         """Records a claim about a command. Nothing is run, and the state gains no verdict."""
-        from aip.core.redaction import Redactor
-        from aip.shell import publishing
+        from aip.core.secrets.redaction import Redactor
+        from aip.shell.store import publishing
 
         if redact:
             command, notes = map(Redactor(os.environ).text, (command, notes))
@@ -108,7 +108,7 @@ class Recording(Reading):
         self, state: str, reason: str, *, rivals: Sequence[str] | None = None
     ) -> DecisionInfo:
         """Records a decision for a state, over its rivals, with the evidence about them all."""
-        from aip.shell import publishing
+        from aip.shell.store import publishing
 
         with self._store() as store:
             others = (
@@ -120,7 +120,7 @@ class Recording(Reading):
 
     def restore(self, state: str, *, dry_run: bool = False) -> Restoration:
         """Makes the observed paths equal a state and moves HEAD. Unsaved work is saved first."""
-        from aip.shell.restoring import change_workspace
+        from aip.shell.workspace.restore import change_workspace
 
         with self._store() as store:
             return change_workspace(
@@ -129,44 +129,44 @@ class Recording(Reading):
 
     def apply(self, state: str, *, dry_run: bool = False) -> Restoration:
         """Writes a state's change from its parent and leaves HEAD. A conflict writes nothing."""
-        from aip.shell.restoring import change_workspace
+        from aip.shell.workspace.restore import change_workspace
 
         with self._store() as store:
             return change_workspace(store, self._workspace, "apply", store.resolve(state), dry_run)
 
     def undo(self, *, dry_run: bool = False) -> Restoration:
         """Returns the workspace and HEAD to before the last restore, apply or undo that wrote."""
-        from aip.shell.restoring import change_workspace
+        from aip.shell.workspace.restore import change_workspace
 
         with self._store() as store:
             return change_workspace(store, self._workspace, "undo", None, dry_run)
 
     def import_rules(self) -> RulesImport:
         """Translates Git's ignore rules again, keeping the user's own lines."""
-        from aip.shell import git_rules
+        from aip.shell.git import git_rules
 
         with self._store():
             return git_rules.import_rules(self.root)
 
     def start_watching(self) -> WatchStatus:
         """Starts a process that tells scans where to look, and scans once to show it the tree."""
-        from aip.shell import watching
+        from aip.shell.workspace.watch import control
 
         with self._store():
-            watching.start(self._layout)
+            control.start(self._layout)
         for _ in range(2):
             self.status()
         return self.watch_status()
 
     def stop_watching(self) -> WatchStatus:
         """Stops the watcher, if one runs."""
-        from aip.shell import watching
+        from aip.shell.workspace.watch import control
 
         with self._listening():
-            return watching.stop(self._layout)
+            return control.stop(self._layout)
 
     def watch_status(self) -> WatchStatus:
         """Whether a watcher runs, and whether it is of use."""
-        from aip.shell import watching
+        from aip.shell.workspace.watch import control
 
-        return watching.status(self._layout)
+        return control.status(self._layout)

@@ -15,13 +15,13 @@ from aip.repository.base import Path, strings
 from aip.repository.recording import Recording
 
 if TYPE_CHECKING:
-    from aip.core.comparison import Comparison
-    from aip.core.probe import Probe
-    from aip.core.restoring import VerifiedApplication
-    from aip.core.results import Cleaning, Snapshot
-    from aip.core.runs import CopyOptions, Evaluation
-    from aip.core.verdicts import Verification, VerifyOptions
-    from aip.shell.progress import Cancel
+    from aip.core.judge.comparison import Comparison
+    from aip.core.judge.verdicts import Verification, VerifyOptions
+    from aip.core.results.types import Cleaning, Snapshot
+    from aip.core.run.command import CopyOptions, Evaluation
+    from aip.core.run.probe import Probe
+    from aip.core.workspace.restore_plan import VerifiedApplication
+    from aip.shell.system.progress import Cancel
 
 
 class Running(Recording):
@@ -39,8 +39,8 @@ class Running(Recording):
     ) -> Evaluation:
         """Runs a program in a fresh copy of a state, and saves the evidence. A failing program
         is a result, not an error. The copy is kept unless `remove`."""
-        from aip.core.runs import typed_command
-        from aip.shell.evaluation import evaluate
+        from aip.core.run.command import typed_command
+        from aip.shell.checks.evaluate import evaluate
 
         command, options = (
             typed_command(strings(argv, "argv"), timeout, output_limit, kind),
@@ -69,9 +69,9 @@ class Running(Recording):
         The workspace and HEAD are untouched. The program inherits the standard streams, unless
         `stdin` or `stdout` names a descriptor. If it fails, the error names the copy, now kept.
         """
-        from aip.core.runs import checked_argv
-        from aip.shell import recording
-        from aip.shell.evaluation import attempt
+        from aip.core.run.command import checked_argv
+        from aip.shell.checks.evaluate import attempt
+        from aip.shell.workspace import recording
 
         words, options = checked_argv(strings(argv, "argv")), self._options(copy)
         if label is not None:
@@ -118,9 +118,9 @@ class Running(Recording):
         other than pytest writes its report. With `cluster`, the address of a Dask scheduler, the
         runs happen there; states travel `via` a remote, with `allow` as in `push`.
         """
-        from aip.core.runs import typed_command
-        from aip.shell import comparing
-        from aip.shell.workspace import read_settings
+        from aip.core.run.command import typed_command
+        from aip.shell.checks import compare
+        from aip.shell.workspace.workspace import read_settings
 
         states, protect = strings(states, "states"), strings(protect, "protect")
         if (tests_from is None) != (not protect):
@@ -135,18 +135,18 @@ class Running(Recording):
         )
         with self._store() as store:
             reports = read_settings(self.root).config.verify.junit
-            job = comparing.Job(command, options, junit, reports)
-            candidates = comparing.choose_candidates(store, intent, states)
+            job = compare.Job(command, options, junit, reports)
+            candidates = compare.choose_candidates(store, intent, states)
             if cluster and via:
-                from aip.shell.cluster import cluster_executor
+                from aip.shell.checks.cluster import cluster_executor
 
                 execute = cluster_executor(
                     store, job, cluster, via, strings(allow, "allow"), cancel
                 )
             else:
-                execute = comparing.local_executor(store, self._workspace, job, jobs, cancel)
+                execute = compare.local_executor(store, self._workspace, job, jobs, cancel)
             tests = None if tests_from is None else store.resolve(tests_from)
-            return comparing.compare(store, candidates, execute, repeat, tests, protect, cancel)
+            return compare.compare(store, candidates, execute, repeat, tests, protect, cancel)
 
     def verify(
         self,
@@ -157,8 +157,8 @@ class Running(Recording):
         cancel: Cancel | None = None,
     ) -> Verification:
         """Runs the repository's own checks on a state's baseline, and then on the state."""
-        from aip.core.verdicts import VerifyOptions
-        from aip.shell.verification import verify
+        from aip.core.judge.verdicts import VerifyOptions
+        from aip.shell.checks.verify import verify
 
         asked = options or VerifyOptions()
         strings(asked.run, "run")
@@ -177,7 +177,7 @@ class Running(Recording):
         cancel: Cancel | None = None,
     ) -> VerifiedApplication:
         """Verifies the workspace plus a state's change, and applies the change only on a pass."""
-        from aip.shell.restoring import apply_verified
+        from aip.shell.workspace.restore import apply_verified
 
         def verify(derived: str) -> Verification:
             return self.verify(derived, options, copy=copy, cancel=cancel)
@@ -195,8 +195,8 @@ class Running(Recording):
         cancel: Cancel | None = None,
     ) -> Probe:
         """Runs a request that a policy admits. Both are JSON, as bytes or as decoded values."""
-        from aip.core import probe
-        from aip.shell.probing import run_probe
+        from aip.core.run import probe
+        from aip.shell.checks.probe import run_probe
 
         rules, asked = probe.parse_policy(policy), probe.parse_request(request)
         with self._store() as store:
@@ -211,7 +211,7 @@ class Running(Recording):
         """Removes this repository's finished copies. One that may hold someone's only edits is
         skipped, unless `unsaved`."""
         from aip.core import durations
-        from aip.shell.copies import clean
+        from aip.shell.places.homes import clean
 
         with self._listening():
             return clean(self.root, durations.seconds(older_than), dry_run, unsaved)
@@ -219,7 +219,7 @@ class Running(Recording):
     def _options(self, copy: CopyOptions | None) -> CopyOptions:
         from msgspec.structs import replace
 
-        from aip.core.runs import CopyOptions
+        from aip.core.run.command import CopyOptions
 
         options = copy or CopyOptions()
         return replace(

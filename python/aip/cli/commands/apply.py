@@ -1,0 +1,60 @@
+"""`aip apply`."""
+
+from collections.abc import Iterator
+
+import click
+from click.core import ParameterSource
+
+from aip.cli.options import STATE, dry_run_option
+from aip.cli.render.changes import restoration_lines
+from aip.cli.render.verification import verification_lines
+from aip.cli.signals import cancellation
+from aip.cli.subcommand import Reply, command, paint, repository
+from aip.cli.verify_options import verify_options
+from aip.core.judge.verdicts import VerifyOptions, exit_code
+from aip.core.run.command import CopyOptions
+from aip.core.workspace.restore_plan import VerifiedApplication
+from aip.repository import Repository
+
+
+@command("apply", "aip apply fix-b --verify --no-baseline")
+@click.argument("state", type=STATE)
+@dry_run_option
+@click.option(
+    "--verify",
+    is_flag=True,
+    help="Verify the result first, with the options below; write only on a pass.",
+)
+@verify_options
+def apply_command(
+    state: str, dry_run: bool, verify: bool, options: VerifyOptions, copy: CopyOptions
+) -> Reply:
+    """Write a state's change from its parent into the workspace.
+
+    HEAD stays. If any path matches neither its before nor its after image, nothing is written.
+    """
+    opened, context = repository(), click.get_current_context()
+    if verify:
+        with cancellation() as cancel:
+            checked = opened.apply_verified(
+                state, options, dry_run=dry_run, copy=copy, cancel=cancel
+            )
+        return Reply(
+            checked, _verified_lines(opened, checked), exit_code(checked.status, checked.reason)
+        )
+    for name in context.params.keys() - {"state", "dry_run", "verify"}:
+        if context.get_parameter_source(name) == ParameterSource.COMMANDLINE:
+            raise click.UsageError("The options of verify need --verify.")
+    result = opened.apply(state, dry_run=dry_run)
+    return Reply(result, restoration_lines(result))
+
+
+def _verified_lines(opened: Repository, result: VerifiedApplication) -> Iterator[str]:
+    if result.verification:
+        yield from verification_lines(opened, result.verification)
+    else:
+        yield f"{paint.result(result.status)}: {result.reason}"
+    if result.verification and result.status != "pass":
+        yield "Nothing was written"
+    else:
+        yield from restoration_lines(result)

@@ -1,0 +1,19 @@
+"""`aip choose`."""
+
+import click
+
+from aip.cli.options import STATE
+from aip.cli.render.evidence import decision_line
+from aip.cli.subcommand import Reply, command, repository
+
+
+@command("choose", 'aip choose fix-b --reason "The only one that passes"')
+@click.argument("state", type=STATE)
+@click.option("--reason", required=True, help="Why this state won.")
+@click.option(
+    "--over", type=STATE, multiple=True, help="A rival.  [default: the intent's other candidates]"
+)
+def choose_command(state: str, reason: str, over: tuple[str, ...]) -> Reply:
+    """Record the decision for a state, over its rivals."""
+    decision = repository().choose(state, reason, rivals=over or None)
+    return Reply(decision, [f"Decision {decision_line(decision)}"])

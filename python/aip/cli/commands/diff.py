@@ -1,0 +1,70 @@
+"""`aip diff`."""
+
+from collections.abc import Iterator
+
+import click
+
+from aip.cli.options import STATE
+from aip.cli.render.changes import line_counts
+from aip.cli.subcommand import Reply, command, paint, repository, wants_json
+from aip.cli.terminal import table
+from aip.core import limits
+from aip.core.diff.representations import Diff, FileDiff, Patch, Stat, Style, Text, TooLarge, mode
+from aip.core.errors import path_error, plural, printable
+
+
+@command("diff", "aip diff fix-a fix-b --patch -- src", tail="paths")
+@click.argument("a", type=STATE)
+@click.argument("b", type=STATE, required=False)
+@click.option("--patch", is_flag=True, help="A patch that `git apply` accepts.")
+@click.option("--stat", is_flag=True, help="Only count the changed lines.")
+def diff_command(a: str, b: str | None, patch: bool, stat: bool, paths: tuple[str, ...]) -> Reply:
+    """Show the changes from state A to B, or from A's parent to A."""
+    if patch and stat:
+        raise click.UsageError("--patch and --stat exclude each other.")
+    style: Style = "patch" if patch else "stat" if stat else "text"
+    result = repository().diff(a, b, style=style, paths=paths)
+    if stat:
+        return Reply(result, _stat_lines(result))
+    omitted = [each.path for each in result.changes if patch and TooLarge() in each.representations]
+    lines = (line for change in result.changes for line in _change_lines(change, patch))
+    if omitted and not wants_json():
+        headline = (
+            f"the patch would lack files that are too large (over {limits.TEXT_DIFF_BYTES:,} bytes)"
+        )
+        hint = "name the other paths after --, or use `aip apply`"
+        raise path_error("limit-exceeded", headline, dict.fromkeys(omitted, ""), hint)
+    return Reply(result, lines)
+
+
+def _change_lines(change: FileDiff, patch: bool) -> Iterator[str]:
+    before, after = change.before, change.after
+    if not patch:
+        modes = (
+            f" ({mode(before)} -> {mode(after)})"
+            if before and after and mode(before) != mode(after)
+            else ""
+        )
+        yield paint.bold(f"{change.change} {printable(change.path)}{modes}")
+    for shown in change.representations if patch or change.change != "mode" else ():
+        if not isinstance(shown, Text | Patch):
+            yield (
+                "too large to compare" if isinstance(shown, TooLarge) else "binary content differs"
+            )
+            continue
+        colours = {"+": paint.green, "-": paint.red, "@": paint.cyan}
+        for line in shown.text.split("\n")[:-1]:
+            yield colours.get(line[:1], str)(paint.content(line))
+
+
+def _stat_lines(result: Diff) -> Iterator[str]:
+    rows, insertions, deletions = [], 0, 0
+    for change in result.changes:
+        [shown] = change.representations
+        counts = "too large" if isinstance(shown, TooLarge) else "binary"
+        if isinstance(shown, Stat):
+            counts = line_counts(shown.insertions, shown.deletions)
+            insertions, deletions = insertions + shown.insertions, deletions + shown.deletions
+        rows.append((change.change, printable(change.path), counts))
+    yield from table(rows)
+    yield f"{plural(len(rows), 'file')} changed, {line_counts(insertions, deletions)}"

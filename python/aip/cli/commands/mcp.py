@@ -1,0 +1,34 @@
+"""`aip mcp`."""
+
+from typing import BinaryIO
+
+import click
+
+from aip.cli.options import read_message
+from aip.cli.subcommand import command
+from aip.repository import Repository
+
+
+@command("mcp", "aip -C /path/to/project mcp --policy policy.json")
+@click.option("--policy", type=click.File("rb"), help="Offer the probe tool, under this policy.")
+@click.option(
+    "--trust-repo-config", is_flag=True, help="Let verify run the repository's commands unapproved."
+)
+@click.option(
+    "--allow-run", is_flag=True, help="Offer evaluate, compare and try, which run any command."
+)
+@click.option("--allow-write", is_flag=True, help="Offer restore, apply, undo and materialize.")
+def mcp_command(
+    policy: BinaryIO | None, trust_repo_config: bool, allow_run: bool, allow_write: bool
+) -> None:
+    """Serve this repository to a coding agent, over MCP on stdio."""
+    from aip.shell.system.extras import require
+
+    require("mcp", "mcp")
+    from aip.mcp.server import serve
+    from aip.mcp.tools import Grants
+
+    grants = Grants(
+        read_message(policy) if policy else None, trust_repo_config, allow_run, allow_write
+    )
+    serve(Repository.open(), grants)

@@ -1,0 +1,19 @@
+"""`aip restore`."""
+
+import click
+
+from aip.cli.options import STATE, dry_run_option
+from aip.cli.render.changes import restoration_lines
+from aip.cli.subcommand import Reply, command, repository
+
+
+@command("restore", "aip restore fix-b")
+@click.argument("state", type=STATE)
+@dry_run_option
+def restore_command(state: str, dry_run: bool) -> Reply:
+    """Make the workspace equal a state, and move HEAD to it.
+
+    Unsaved work is first saved as a state, and ignored paths are never touched.
+    """
+    result = repository().restore(state, dry_run=dry_run)
+    return Reply(result, restoration_lines(result))

@@ -1,0 +1,67 @@
+"""`aip state`."""
+
+from collections.abc import Iterator
+
+import click
+
+from aip.cli.options import STATE
+from aip.cli.render.evidence import evidence_row
+from aip.cli.subcommand import Reply, command, paint, repository
+from aip.cli.terminal import table
+from aip.core.errors import printable
+from aip.core.names import short
+from aip.core.results.types import StateInfo
+
+
+@click.group("state")
+def state_command() -> None:
+    """Inspect one state."""
+
+
+@command("show", "aip state show fix-a", group=state_command)
+@click.argument("state", type=STATE, default="HEAD")
+def show(state: str) -> Reply:
+    """Show a state, with its evidence and decisions."""
+    found = repository().state(state)
+    return Reply(found, _state_lines(found))
+
+
+def _state_lines(state: StateInfo) -> Iterator[str]:
+    yield from table(
+        [
+            ("state", state.id + (" (HEAD)" if state.head else "")),
+            *(("label", paint.cyan(printable(label))) for label in state.labels),
+            *(
+                ("intent", f"{paint.id(each)} {printable(state.title or '')}")
+                for each in state.intents
+            ),
+            *(("parent", paint.id(parent)) for parent in state.parents),
+            *(("operation", paint.id(operation)) for operation in state.operations),
+            ("tree", paint.id(state.tree)),
+            ("verdict", paint.result(state.verdict) if state.verdict else "none yet"),
+        ]
+    )
+    if state.evidence:
+        yield "\nEvidence"
+        yield from table([evidence_row(each, with_state=False) for each in state.evidence], "  ")
+    if state.decisions:
+        yield "\nDecisions"
+    for decision in state.decisions:
+        outcome = (
+            "chosen" if decision.chosen == state.id else f"lost to {paint.id(decision.chosen)}"
+        )
+        yield f"  {paint.id(decision.id)}  {outcome}: {printable(decision.reason)}"
+
+
+@command("files", "aip state files HEAD", group=state_command)
+@click.argument("state", type=STATE, default="HEAD")
+def files(state: str) -> Reply:
+    """List a state's files: artifact, x for executable or l for link, path."""
+    found = repository().files(state)
+    shown = paint.id if paint.is_terminal else short
+    lines = (
+        f"{shown(file.artifact)} {'l' if file.symlink else 'x' if file.executable else '-'} "
+        f"{printable(file.path)}"
+        for file in found.files
+    )
+    return Reply(found, lines)

@@ -1,0 +1,58 @@
+"""Changes, snapshots and restorations as text."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import asdict
+
+from aip.cli.subcommand import paint
+from aip.core import paths
+from aip.core.errors import itemize, plural, printable
+from aip.core.model.changes import Change
+from aip.core.results.types import Snapshot
+from aip.core.workspace.restore_plan import Restoration
+
+
+def change_lines(changes: Iterable[Change]) -> Iterator[str]:
+    colours = {"added": paint.green, "deleted": paint.red}
+    for change in changes:
+        word = colours.get(change.change, paint.yellow)(f"{change.change:8}")
+        remark = paint.dim("  (now ignored, still on disk)") if change.ignored else ""
+        yield f"  {word}  {printable(change.path)}{remark}"
+
+
+def snapshot_lines(result: Snapshot) -> Iterator[str]:
+    label = f" ({paint.cyan(printable(result.label))})" if result.label else ""
+    words = {"mode": "with a new mode"}
+    counts = [f"{n:,} {words.get(kind, kind)}" for kind, n in asdict(result.counts).items() if n]
+    yield (
+        f"Recorded {paint.id(result.state)}{label} on {paint.id(result.base)}"
+        f" for intent {paint.id(result.intent)}: {', '.join(counts) or 'no changes'}"
+    )
+    if result.ignored:
+        count = plural(len(result.ignored), "deleted path is", "deleted paths are")
+        yield itemize(f"{count} now ignored, and still on disk:", result.ignored)
+    if result.healed:
+        yield f"Healed {plural(result.healed, 'damaged object')}"
+
+
+def restoration_lines(result: Restoration) -> Iterator[str]:
+    if result.saved:
+        yield f"Saved your unsaved work as {paint.id(result.saved)}"
+    count = plural(len(result.changes), "file")
+    head = paint.id(result.head)
+    if result.head != result.previous_head:
+        head += f" instead of {paint.id(result.previous_head)}"
+    if result.dry_run:
+        yield f"Would change {count}; HEAD would be {head}"
+    else:
+        undo = paint.dim("  (`aip undo` takes this back)") if result.changes else ""
+        yield f"Changed {count}; HEAD is {head}{undo}"
+    yield from change_lines(result.changes)
+    if any(change.path == paths.RULES_FILE for change in result.changes):
+        yield f"{paint.yellow('note:')} the rules differ; see `aip status` before the next snapshot"
+    if result.kept:
+        yield itemize("Left on disk, as the state's rules ignore them:", result.kept)
+
+
+def line_counts(insertions: int, deletions: int) -> str:
+    return f"{paint.green(f'+{insertions:,}')} {paint.red(f'-{deletions:,}')}"

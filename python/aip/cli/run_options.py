@@ -1,0 +1,77 @@
+"""The options of the commands that run something."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+from aip.cli.subcommand import Reply
+from aip.core.run.command import CopyOptions
+
+Callback = Callable[..., Reply | None]
+
+_COPY_OPTIONS = {
+    "with": click.option(
+        "--with",
+        "with_paths",
+        multiple=True,
+        metavar="PATH",
+        type=click.Path(readable=False),
+        help="Bring an ignored path, such as node_modules, into the copy; repeatable.",
+    ),
+    "reuse": click.option(
+        "--reuse", is_flag=True, help="Use a pooled copy, keeping its ignored build output."
+    ),
+    "redirect": click.option(
+        "--no-redirect",
+        is_flag=True,
+        help="Leave alone an environment that leads to the workspace.",
+    ),
+    "redact": click.option(
+        "--no-redact", is_flag=True, help="Store secrets in output and arguments as they are."
+    ),
+}
+
+
+def copy_options(*, without: tuple[str, ...] = ()) -> Callable[[Callback], Callback]:
+    """Adds the options of `CopyOptions`, and passes them on as one `copy`."""
+
+    def decorate(callback: Callback) -> Callback:
+        @wraps(callback)
+        def gathered(
+            with_paths: tuple[str, ...] = (),
+            reuse: bool = False,
+            no_redirect: bool = False,
+            no_redact: bool = False,
+            **rest: Any,
+        ) -> Reply | None:
+            return callback(
+                copy=CopyOptions(with_paths, reuse, not no_redirect, not no_redact), **rest
+            )
+
+        for name, option in reversed(_COPY_OPTIONS.items()):
+            if name not in without:
+                option(gathered)
+        return gathered
+
+    return decorate
+
+
+def timeout_option(default: str) -> Callable[[Callback], Callback]:
+    about = "How long a command may run, such as 90s or 1h30m."
+    return click.option(
+        "--timeout", metavar="DURATION", default=default, show_default=True, help=about
+    )
+
+
+def run_options(callback: Callback) -> Callback:
+    """`kind`, `timeout` and `output_limit`."""
+    about = "Bytes kept of each stream, up to 8388608."
+    click.option("--output-limit", type=int, default=1 << 20, show_default=True, help=about)(
+        callback
+    )
+    timeout_option("5m")(callback)
+    return click.option(
+        "--type", "kind", default="test", show_default=True, help="The kind of check."
+    )(callback)

@@ -1,0 +1,92 @@
+"""What all commands share: `--format`, the JSON envelope and `--`."""
+
+import sys
+from collections.abc import Callable, Iterable
+from itertools import islice
+from typing import Any, NamedTuple
+
+import click
+
+from aip.cli import terminal
+from aip.cli.app import verbose_option
+from aip.core.results import schemas
+from aip.repository import Repository
+
+paint = terminal.Palette(sys.stdout)
+
+_LINES_PER_WRITE = 1000
+
+_opened: list[Repository] = []
+"""Kept until the process ends, which is quicker than freeing a large stamp cache."""
+
+
+class Reply(NamedTuple):
+    """A command's answer. `lines` is consumed only in text format."""
+
+    data: object
+    lines: Iterable[str]
+    status: int = 0
+
+
+class Command(click.Command):
+    """`tail` names the parameter that takes everything after `--`."""
+
+    def __init__(self, *args: Any, example: str, tail: str | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.example, self.tail = example, tail
+        choice = click.Choice(["text", "json"])
+        about = "Text for people (the default), or one JSON document."
+        self.params.append(
+            click.Option(["--format", "format_"], type=choice, default="text", help=about)
+        )
+        verbose_option(self)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        cut = args.index("--") if self.tail and "--" in args else len(args)
+        own, rest = args[:cut], tuple(args[cut + 1 :])
+        asks_help = ctx.resilient_parsing or not {"-h", "--help"}.isdisjoint(own)
+        if self.tail == "argv" and not rest and not asks_help:
+            raise click.UsageError("Give the program to run after --.", ctx)
+        remaining = super().parse_args(ctx, own)
+        if self.tail:
+            ctx.params[self.tail] = rest
+        return remaining
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        tails = {"argv": ["-- PROGRAM [ARG]..."], "paths": ["[-- PATH...]"]}
+        return [*super().collect_usage_pieces(ctx), *tails.get(self.tail or "", [])]
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Example"):
+            formatter.write(f"  {self.example}\n")
+
+    def invoke(self, ctx: click.Context) -> int:
+        ctx.meta["json"] = ctx.params.pop("format_") == "json"
+        reply: Reply | None = super().invoke(ctx)
+        if reply is None:
+            return 0
+        out = sys.stdout.buffer
+        if ctx.meta["json"]:
+            out.write(schemas.encode({"ok": True, "data": reply.data}) + b"\n")
+        else:
+            lines = iter(reply.lines)
+            while some := list(islice(lines, _LINES_PER_WRITE)):
+                out.write("\n".join([*some, ""]).encode(errors="backslashreplace"))
+        return reply.status
+
+
+def command(
+    name: str, example: str, *, tail: str | None = None, group: click.Group | None = None
+) -> Callable[[Callable[..., Reply | None]], click.Command]:
+    return (group.command if group else click.command)(
+        name, cls=Command, example=example, tail=tail
+    )
+
+
+def wants_json() -> bool:
+    return bool(click.get_current_context().meta["json"])
+
+
+def repository() -> Repository:
+    _opened.append(Repository.open(progress=terminal.show_progress))
+    return _opened[-1]

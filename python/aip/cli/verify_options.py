@@ -1,0 +1,56 @@
+"""The options of `verify`, which `apply --verify` shares."""
+
+import sys
+from functools import wraps
+from typing import Any
+
+import click
+
+from aip.cli.options import STATE
+from aip.cli.run_options import Callback, copy_options, timeout_option
+from aip.cli.signals import default_signals
+from aip.cli.subcommand import Reply
+from aip.core import paths
+from aip.core.errors import printable
+from aip.core.judge.verdicts import VerifyOptions
+
+_OPTIONS = [
+    click.option(
+        "--baseline", type=STATE, help="The state that must pass first.  [default: the parent]"
+    ),
+    click.option("--no-baseline", is_flag=True, help="Skip the baseline, as for a bug fix."),
+    click.option(
+        "--run",
+        metavar="TEXT",
+        multiple=True,
+        help="Run this instead of the configured commands; repeatable.",
+    ),
+    click.option(
+        "--trust-repo-config", is_flag=True, help="Run the repository's commands without asking."
+    ),
+    click.option("--non-interactive", is_flag=True, help="Never ask; refuse what is not approved."),
+    timeout_option("10m"),
+]
+
+
+def verify_options(callback: Callback) -> Callback:
+    """Adds the options of `VerifyOptions`, and passes them on as one `options`."""
+
+    @wraps(callback)
+    def gathered(non_interactive: bool, **rest: Any) -> Reply | None:
+        own = {name: rest.pop(name) for name in VerifyOptions.__struct_fields__ if name in rest}
+        attended = sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() and not non_interactive
+        return callback(options=VerifyOptions(prompt=_ask if attended else None, **own), **rest)
+
+    for option in reversed(_OPTIONS):
+        option(gathered)
+    return copy_options()(gathered)
+
+
+def _ask(text: str) -> bool:
+    question = f"{paths.CONFIG_FILE} asks to run, with your permissions:\n  {printable(text)}\n"
+    with default_signals():
+        print(
+            question + "Allow it, now and from now on? [y/N] ", end="", file=sys.stderr, flush=True
+        )
+        return sys.stdin.buffer.readline().strip().lower() in (b"y", b"yes")

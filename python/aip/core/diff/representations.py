@@ -1,0 +1,151 @@
+"""Typed representations of a change: the protocol's text, a patch for `git apply`, line counts."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from aip.core.diff import linediff
+from aip.core.errors import printable
+from aip.core.model.changes import Change, ChangeKind, File
+
+Style = Literal["text", "patch", "stat"]
+_BINARY_LINE = 52
+
+
+class _Representation(Struct, frozen=True, tag_field="type"):
+    pass
+
+
+class Text(_Representation, frozen=True, tag="text"):
+    text: str
+
+
+class Patch(_Representation, frozen=True, tag="patch"):
+    text: str
+
+
+class Stat(_Representation, frozen=True, tag="stat"):
+    insertions: int
+    deletions: int
+
+
+class Binary(_Representation, frozen=True, tag="binary"):
+    pass
+
+
+class TooLarge(_Representation, frozen=True, tag="too-large"):
+    pass
+
+
+Representation = Text | Patch | Stat | Binary | TooLarge
+
+
+class FileDiff(Struct, frozen=True):
+    path: str
+    change: ChangeKind
+    before: File | None
+    after: File | None
+    representations: list[Representation]
+
+
+class Diff(Struct, frozen=True):
+    """`before` is null when the one state given is the root."""
+
+    before: str | None
+    after: str
+    changes: list[FileDiff]
+
+
+def represent(change: Change, old: bytes, new: bytes, style: Style) -> Representation:
+    """`old` and `new` are empty for a side that is absent, and for a change of mode alone."""
+    if style == "patch":
+        sides = [(change.before, change.after, old, new)]
+        if change.before and change.after and change.before.symlink != change.after.symlink:
+            sides = [(change.before, None, old, b""), (None, change.after, b"", new)]
+        return Patch("".join(line for side in sides for line in _patch(change.path, *side)))
+    if (parts := _lines(old, new)) is None:
+        return Binary()
+    skipped, left, right = parts
+    if style == "stat":
+        spans = linediff.spans(left, right)
+        return Stat(sum(d - c for _, _, c, d in spans), sum(b - a for a, b, _, _ in spans))
+    shown = printable(change.path)
+    header = _header(
+        f"a/{shown}" if change.before else None, f"b/{shown}" if change.after else None
+    )
+    return Text(header + linediff.hunks(left, right, linediff.one_span(left, right), skipped))
+
+
+def _lines(old: bytes, new: bytes) -> tuple[int, list[str], list[str]] | None:
+    """The number of lines before the part that differs, and its two sides. None unless text."""
+    try:
+        if any("\0" in content.decode() for content in (old, new)):
+            return None
+    except UnicodeDecodeError:
+        return None
+    skipped, left, right = linediff.middles(old, new)
+    return skipped, linediff.lines(left.decode()), linediff.lines(right.decode())
+
+
+def _header(old: str | None, new: str | None) -> str:
+    return f"--- {old or '/dev/null'}\n+++ {new or '/dev/null'}\n"
+
+
+def mode(file: File) -> str:
+    return "120000" if file.symlink else "100755" if file.executable else "100644"
+
+
+def _patch(
+    path: str, before: File | None, after: File | None, old: bytes, new: bytes
+) -> Iterator[str]:
+    a, b = _quoted("a/" + path), _quoted("b/" + path)
+    yield f"diff --git {a} {b}\n"
+    kept_mode = ""
+    if before and after and mode(before) != mode(after):
+        yield f"old mode {mode(before)}\nnew mode {mode(after)}\n"
+    elif before and after:
+        kept_mode = " " + mode(after)
+    elif only := before or after:
+        yield f"{'deleted' if before else 'new'} file mode {mode(only)}\n"
+    if before and after and old == new:
+        return
+    yield f"index {_blob_id(before, old)}..{_blob_id(after, new)}{kept_mode}\n"
+    if (parts := _lines(old, new)) is None:
+        yield "GIT binary patch\n"
+        yield from _literal(new)
+        yield from _literal(old)
+    elif old or new:
+        skipped, left, right = parts
+        # Git ends a name that has a space with a tab, so that its end is not guessed.
+        end = "\t" if " " in path else ""
+        yield _header(a + end if before else None, b + end if after else None)
+        yield linediff.hunks(left, right, linediff.spans(left, right), skipped)
+
+
+def _quoted(name: str) -> str:
+    escaped = "".join(
+        chr(byte) if 0x20 <= byte < 0x7F and byte not in b'"\\' else f"\\{byte:03o}"
+        for byte in name.encode()
+    )
+    return name if escaped == name else f'"{escaped}"'
+
+
+def _blob_id(file: File | None, content: bytes) -> str:
+    from hashlib import sha1
+
+    blob = b"blob %d\0%s" % (len(content), content)
+    return sha1(blob, usedforsecurity=False).hexdigest() if file else "0" * 40
+
+
+def _literal(content: bytes) -> Iterator[str]:
+    import zlib
+    from base64 import b85encode
+    from string import ascii_lowercase, ascii_uppercase
+
+    packed, lengths = zlib.compress(content), ascii_uppercase + ascii_lowercase
+    yield f"literal {len(content)}\n"
+    for start in range(0, len(packed), _BINARY_LINE):
+        part = packed[start : start + _BINARY_LINE]
+        yield f"{lengths[len(part) - 1]}{b85encode(part, pad=True).decode()}\n"
+    yield "\n"

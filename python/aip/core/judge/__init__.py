@@ -1,0 +1,1 @@
+"""From runs and test reports to verdicts."""

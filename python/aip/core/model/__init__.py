@@ -1,0 +1,1 @@
+"""The canonical objects: their bytes, their trees, and the steps between states."""

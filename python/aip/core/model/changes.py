@@ -1,0 +1,60 @@
+"""Files and changes as users see them."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from aip.core.model.objects import Entry
+from aip.core.model.trees import Delta
+
+ChangeKind = Literal["added", "deleted", "modified", "mode"]
+
+
+class File(Struct, frozen=True, omit_defaults=True, gc=False):
+    path: str
+    artifact: str
+    executable: bool
+    symlink: bool = False
+
+
+class Change(Struct, frozen=True, omit_defaults=True, gc=False):
+    """`ignored` marks a deletion of a path that is still on disk, but that a rule now hides."""
+
+    path: str
+    change: ChangeKind
+    before: File | None
+    after: File | None
+    ignored: bool = False
+
+
+class Counts(Struct, frozen=True):
+    added: int = 0
+    deleted: int = 0
+    modified: int = 0
+    mode: int = 0
+
+
+def file(path: str, entry: Entry) -> File:
+    return File(path, entry.id, entry.kind == "exec", entry.kind == "link")
+
+
+def kind(before: Entry | None, after: Entry | None) -> ChangeKind:
+    if before is None or after is None:
+        return "deleted" if before else "added"
+    relinked = (before.kind == "link") != (after.kind == "link")
+    return "modified" if before.id != after.id or relinked else "mode"
+
+
+def describe(deltas: Iterable[Delta], ignored: Iterable[str] = ()) -> list[Change]:
+    hidden = set(ignored)
+    return [
+        Change(
+            path,
+            kind(before, after),
+            file(path, before) if before else None,
+            file(path, after) if after else None,
+            path in hidden,
+        )
+        for path, before, after in deltas
+    ]

@@ -1,0 +1,83 @@
+"""Canonical bytes and IDs. Decoding accepts only the bytes that encoding would give."""
+
+from functools import cache
+from typing import Any, TypeVar
+
+import msgspec
+from blake3 import blake3
+
+from aip.core import limits
+from aip.core.errors import AipError, printable
+from aip.core.model import objects
+from aip.core.model.objects import Evidence, Object
+
+T = TypeVar("T", bound=Object)
+
+CONTEXT = "aip 2027-01-01 structured object"
+_ENCODER = msgspec.json.Encoder(order="sorted")
+_HASHER = blake3(derive_key_context=CONTEXT)
+_CLASSES: dict[tuple[str, int], type[Object]] = {
+    ("tree", 1): objects.Tree,
+    ("intent", 1): objects.Intent,
+    ("operation", 1): objects.Operation,
+    ("effects", 1): objects.Effects,
+    ("inputs", 1): objects.Inputs,
+    ("state", 1): objects.State,
+    ("evidence", 1): objects.ReportedEvidence,
+    ("evidence", 2): objects.ExecutedEvidence,
+    ("decision", 1): objects.Decision,
+}
+_VERSIONS = {shape: version for (_, version), shape in _CLASSES.items()}
+
+
+class _Header(msgspec.Struct):
+    type: str
+    version: int
+
+
+def artifact_id(content: bytes) -> str:
+    return blake3(content).hexdigest()
+
+
+def object_id(data: bytes) -> str:
+    """Keyed differently from artifacts, so that no file can pose as a structured object."""
+    hasher = _HASHER.copy()
+    hasher.update(data)
+    return hasher.hexdigest()
+
+
+def encode(value: Object) -> bytes:
+    try:
+        data = _ENCODER.encode(value)
+    except UnicodeEncodeError as cause:
+        message = f"text must be valid UTF-8: {printable(cause.object[:200])}"
+        raise AipError("invalid-argument", message) from None
+    if len(data) > limits.OBJECT_BYTES:
+        raise limits.exceeded(f"the {objects.type_name(value)}", limits.OBJECT_BYTES, "bytes")
+    return data
+
+
+def identify(value: Object) -> str:
+    return object_id(encode(value))
+
+
+@cache
+def _decoder(shape: type) -> "msgspec.json.Decoder[Any]":
+    return msgspec.json.Decoder(shape)
+
+
+def decode(data: bytes, expected: type[T]) -> T:
+    """Raises `ValueError` unless `data` is exactly the canonical bytes of such an object."""
+    shape: type[Object] = expected
+    try:
+        if expected in (Object, Evidence):
+            header = _decoder(_Header).decode(data)
+            shape = _CLASSES.get((header.type, header.version), Object)
+        value: Object = _decoder(shape).decode(data)
+    except (msgspec.DecodeError, RecursionError) as cause:
+        raise ValueError(str(cause)) from None
+    if _VERSIONS.get(shape) != value.version or not isinstance(value, expected):
+        raise ValueError("its type or version is unknown")
+    if _ENCODER.encode(value) != data:
+        raise ValueError("its bytes are not canonical")
+    return value

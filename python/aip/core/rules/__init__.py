@@ -1,0 +1,1 @@
+"""What users configure: `aip.toml`, and which paths are ignored."""

@@ -1,0 +1,1 @@
+"""Recognizes secrets, in output and in files."""

@@ -1,0 +1,1 @@
+"""What a scan records, and what a restore may write."""

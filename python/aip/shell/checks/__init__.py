@@ -1,0 +1,1 @@
+"""The commands that run something in a state, one to a file."""

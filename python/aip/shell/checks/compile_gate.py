@@ -1,0 +1,89 @@
+"""Compiles a state's changed Python files with the `python3` that its commands would find."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+
+from aip.core import limits
+from aip.core.judge import verdicts
+from aip.core.judge.verdicts import Reason
+from aip.core.model.trees import EMPTY_ID
+from aip.core.run.command import Command
+from aip.shell.run import process
+from aip.shell.run.runner import Runner, publish
+from aip.shell.system import files
+
+# Runs on whichever Python the project uses, isolated so that no file of the copy is imported.
+_PROGRAM = """\
+import json, sys
+def error(path):
+    try:
+        compile(open(path, "rb").read(), path, "exec", dont_inherit=True)
+    except Exception as cause:
+        return "%s: %s" % (type(cause).__name__, cause)
+found = dict((path, error(path)) for path, old in json.load(sys.stdin) if not (old and error(old)))
+found = dict(sorted(item for item in found.items() if item[1])[:1000])
+with open(sys.argv[1], "w") as answer:
+    json.dump(found, answer)
+for item in found.items():
+    print(ascii("%s: %s" % item)[1:-1])
+sys.exit(bool(found))
+"""
+_SECONDS = 600
+_NOT_FOUND = 127
+"""How a shim, such as pyenv's, says that there is no Python behind it."""
+
+
+class Stop(NamedTuple):
+    """Why the gate stopped a phase. `errors` are by path."""
+
+    reason: Reason
+    errors: dict[str, str]
+    evidence: str
+
+
+def check(runner: Runner, baseline: str | None) -> Stop | None:
+    store = runner.store
+    deltas = store.forest.diff(
+        store.tree_of(baseline) if baseline else EMPTY_ID, runner.record.tree
+    )
+    changed = [
+        (path, before.id if before and before.kind != "link" else None)
+        for path, before, after in deltas
+        if path.endswith(".py")
+        and after
+        and after.kind != "link"
+        and not (before and before.id == after.id)
+    ]
+    if not changed or not process.find_program("python3", os.environ.get("PATH"), runner.home.work):
+        return None
+    with runner.scratch() as scratch:
+        for artifact in {artifact for _, artifact in changed if artifact}:
+            with open(f"{scratch}/{artifact}", "wb") as file:
+                store.stream(artifact, file.write)
+        listed = [(path, old and f"{scratch}/{old}") for path, old in changed]
+        run = runner.run(_command(listed, f"{scratch}/answer"), os.environ)
+        answer = files.read_regular(f"{scratch}/answer", limits.REPORT_BYTES, "io")
+    evidence = run.evidence
+    if answer == b"{}" or (not answer and evidence.exit_code == _NOT_FOUND):
+        return None
+    errors: dict[str, str] = {}
+    with suppress(msgspec.DecodeError):
+        errors = msgspec.json.decode(answer or b"", type=dict[str, str])
+    stopped = verdicts.STOPPED.get(evidence.termination, "command_not_executable")
+    reason = "changed_file_does_not_compile" if errors else stopped
+    return Stop(reason, errors, publish(store, [run], {})[0])
+
+
+def _command(listed: Sequence[tuple[str, str | None]], answer: str) -> Command:
+    return Command(
+        ("python3", "-I", "-S", "-X", "utf8", "-W", "ignore", "-c", _PROGRAM, answer),
+        timeout=_SECONDS,
+        profile="verify",
+        source="compile_gate",
+        kind="compile",
+        stdin=msgspec.json.encode(listed),
+    )

@@ -1,0 +1,1 @@
+"""Where commands run: copies of states, and what is brought into them."""

@@ -1,0 +1,120 @@
+"""A small pool of copies that are brought from one state to the next, keeping ignored output."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import msgspec
+
+from aip.core import paths
+from aip.core.errors import AipError
+from aip.core.model import encoding
+from aip.core.model.trees import Delta
+from aip.core.workspace.observation import Scope
+from aip.shell.places import homes
+from aip.shell.places.homes import Home
+from aip.shell.store.store import Store
+from aip.shell.system import engine, files
+from aip.shell.system.removal import remove_tree
+from aip.shell.workspace.file_writer import prune, rewrite
+from aip.shell.workspace.workspace import Workspace
+
+_SIZE = max(4, os.cpu_count() or 1)
+
+
+def _key(scope: Scope) -> str:
+    return encoding.artifact_id(scope.digest.encode())
+
+
+class _LastUse(msgspec.Struct):
+    key: str = ""
+    tree: str = ""
+    links: list[str] = []
+
+
+def _ready(home: Home) -> str:
+    return f"{home.path}/ready"
+
+
+@contextmanager
+def take(
+    store: Store, parent: str, tree: str, scope: Scope
+) -> Iterator[tuple[Home, list[str] | None]]:
+    """A locked home, and the links of its copy, which equals `tree`; or None if it has no copy yet.
+
+    Only a copy made under the same rules will do: under others, a file that one state recorded
+    could pass for build output in the next.
+    """
+    pooled = [home for home in homes.homes(parent) if home.pooled]
+    count = len(pooled)
+    for home in sorted(pooled, key=lambda home: _last_use(home).key != _key(scope)):
+        with homes.held(home) as locked:
+            if not locked:
+                continue
+            last = _last_use(home)
+            if last.key == _key(scope):
+                os.unlink(_ready(home))
+                if (links := _bring_to(store, home, last, tree, scope)) is not None:
+                    yield home, links
+                    return
+            elif last.key and count < _SIZE:
+                continue
+            home.remove()
+            count -= 1
+    with homes.new_home(parent, homes.POOL if count < _SIZE else "spare") as home:
+        yield home, None
+
+
+def give_back(home: Home, tree: str, scope: Scope, links: list[str]) -> None:
+    """A copy that is not given back, after a crash or with a process still in it, is discarded."""
+    with suppress(OSError), open(_ready(home), "wb") as file:
+        file.write(msgspec.json.encode(_LastUse(_key(scope), tree, links)))
+
+
+def _last_use(home: Home) -> _LastUse:
+    with suppress(OSError, ValueError, msgspec.DecodeError), open(_ready(home), "rb") as file:
+        return msgspec.json.decode(file.read(), type=_LastUse)
+    return _LastUse()
+
+
+def _bring_to(
+    store: Store, home: Home, last: _LastUse, tree: str, scope: Scope
+) -> list[str] | None:
+    """The tree's links, or None if the last run left what is simpler to discard than to undo."""
+    copy = Workspace(home.work, home.stamps, persistent=True)
+    try:
+        if os.path.islink(home.work) or copy.scope(scope.hidden).digest != scope.digest:
+            return None
+        seen = copy.observe(store, scope._replace(any_links=True))
+        between = list(store.forest.diff(last.tree, tree))
+        if any(scope.hides(path) for path, _, _ in between):
+            return None
+        with files.open_directory(home.work) as root:
+            rewrite(store, home.work, home.path, list(store.forest.diff(seen.tree, tree)))
+            _remove_leftovers(store, root, tree, between)
+            for path, (_, names, _, below) in seen.cache.directories.items():
+                if not names and not below:
+                    prune(root, path)
+        copy.remember(seen, tree, store.forest.diff(tree, seen.tree))
+    except AipError as error:
+        if error.code == "interrupted":
+            raise
+        return None
+    except OSError:
+        return None
+    links = set(last.links).difference(path for path, _, _ in between)
+    return [*links, *(path for path, _, after in between if after and after.kind == "link")]
+
+
+def _remove_leftovers(store: Store, root: int, tree: str, deltas: list[Delta]) -> None:
+    """A directory that the state has dropped goes with its ignored output: a `__pycache__` left
+    in it would keep a deleted package importable."""
+    dropped = {above for path, _, after in deltas if not after for above in paths.ancestors(path)}
+    for path in sorted(dropped):
+        if not store.forest.find(tree, path):
+            above, name = paths.split(path)
+            with (
+                suppress(FileNotFoundError, NotADirectoryError),
+                files.descriptor(engine.open_dir(root, above)) as parent,
+            ):
+                remove_tree(name, dir_fd=parent)

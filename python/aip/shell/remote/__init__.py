@@ -1,0 +1,1 @@
+"""Exchanges objects with a directory or a bucket."""

@@ -1,0 +1,171 @@
+"""A remote: a directory or a bucket of immutable bundles, each a pack and its manifest.
+
+A manifest is written after its pack, and nothing is ever changed, so pushers need no lock.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Annotated, Literal, Protocol
+
+import msgspec
+
+from aip.core import limits
+from aip.core.errors import AipError, printable, storable
+from aip.core.model import encoding
+from aip.core.model.objects import Count
+from aip.core.secrets.redaction import Redactor
+from aip.shell.store.layout import Layout
+from aip.shell.system import extras, files
+from aip.shell.system.progress import phase
+
+_BUNDLES = "aip-bundles"
+_MANIFEST = ".manifest"
+_Hex = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
+_Code = Annotated[int, msgspec.Meta(ge=0, le=8)]
+
+
+class Manifest(msgspec.Struct):
+    """`objects` are rows of ID, type code, offset, packed length and size."""
+
+    version: Literal[1]
+    pushed_at: str
+    pack: _Hex
+    objects: list[tuple[_Hex, _Code, Count, Count, Count]]
+    labels: dict[str, _Hex]
+
+
+class _Files(Protocol):
+    def names(self) -> list[str] | None: ...
+    def read(self, name: str, start: int, end: int) -> bytes: ...
+    def upload(self, local: str, name: str) -> None:
+        """Under its name, a file is whole or absent."""
+
+
+class _Directory:
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def names(self) -> list[str] | None:
+        return os.listdir(self._path) if os.path.isdir(self._path) else None
+
+    def read(self, name: str, start: int, end: int) -> bytes:
+        with open(f"{self._path}/{name}", "rb") as file:
+            return os.pread(
+                file.fileno(), min(end, os.fstat(file.fileno()).st_size + start) - start, start
+            )
+
+    def upload(self, local: str, name: str) -> None:
+        os.makedirs(self._path, exist_ok=True)
+        with open(local, "rb") as source, files.replacing(f"{self._path}/{name}", 0o666) as target:
+            shutil.copyfileobj(source, target, 1 << 20)
+
+
+class _Fsspec:
+    def __init__(self, url: str) -> None:
+        extras.require("fsspec", "remote")
+        if url.startswith(("s3://", "s3a://")):
+            extras.require("s3fs", "remote")
+        from fsspec.core import url_to_fs
+
+        self._fs, self._path = url_to_fs(url)
+
+    def names(self) -> list[str] | None:
+        self._fs.invalidate_cache()
+        with suppress(FileNotFoundError):
+            return [path.rpartition("/")[2] for path in self._fs.ls(self._path, detail=False)]
+        return None
+
+    def read(self, name: str, start: int, end: int) -> bytes:
+        return bytes(self._fs.cat_file(f"{self._path}/{name}", start=start, end=end))
+
+    def upload(self, local: str, name: str) -> None:
+        if not self._fs.async_impl:
+            self._fs.makedirs(self._path, exist_ok=True)
+        final = f"{self._path}/{name}"
+        # A pack is not looked at until its manifest exists, so only manifests need the rename.
+        first = f"{final}.{os.urandom(4).hex()}.tmp" if name.endswith(_MANIFEST) else final
+        self._fs.put_file(local, first)
+        if first != final:
+            self._fs.mv(first, final)
+
+
+def absolute(url: str) -> str:
+    """A directory as an absolute path; any other URL as it is."""
+    path = url.removeprefix("file://")
+    return url if "://" in path else os.path.abspath(path)
+
+
+class Remote:
+    def __init__(self, url: str, layout: Layout) -> None:
+        if not url or "\0" in url:
+            raise AipError("invalid-argument", "the remote needs a path or a URL")
+        url = absolute(url)
+        self.name = Redactor({}).text(storable(url))
+        """The URL without any password."""
+        self.directory = None if "://" in url else url
+        self._cache = f"{layout.directory}/manifests"
+        with self._reaching():
+            bundles = f"{url.rstrip('/')}/{_BUNDLES}"
+            self._files: _Files = _Directory(bundles) if self.directory else _Fsspec(bundles)
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except AipError:
+            raise
+        except Exception as cause:
+            # Each of fsspec's back ends has exceptions of its own.
+            reason = files.describe(cause) if isinstance(cause, OSError) else str(cause)
+            message = f"{printable(self.name)}: {printable(Redactor(os.environ).text(reason))}"
+            raise AipError("remote", message) from cause
+
+    def manifests(self) -> list[Manifest] | None:
+        """Oldest first, or None if nothing was ever pushed there."""
+        with self._reaching():
+            listed = self._files.names()
+        if listed is None:
+            return None
+        wanted = [name for name in listed if name.endswith(_MANIFEST) and name[0] != "."]
+        with phase("reading manifests", len(wanted)) as tick:
+            found = []
+            for name in wanted:
+                found.append(self._manifest(name))
+                tick(len(found))
+        return sorted(found, key=lambda manifest: manifest.pushed_at)
+
+    def _manifest(self, name: str) -> Manifest:
+        """A manifest is named by its hash, so a copy from an earlier transfer is as good."""
+        cached = f"{self._cache}/{name}"
+        data = files.read_regular(cached, limits.MANIFEST_BYTES, "storage") or b""
+        fetched = encoding.artifact_id(data) + _MANIFEST != name
+        if fetched:
+            data = self.read(name, 0, limits.MANIFEST_BYTES)
+        try:
+            if encoding.artifact_id(data) + _MANIFEST != name:
+                raise msgspec.DecodeError("it does not match its name")
+            manifest = msgspec.json.decode(data, type=Manifest)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as cause:
+            message = f"{printable(self.name)}: {printable(name)} is damaged or too new: {cause}"
+            raise AipError("remote", message, "upgrade AIP, or delete it and push again") from None
+        if fetched:
+            os.makedirs(self._cache, 0o700, exist_ok=True)
+            with suppress(OSError), open(cached, "wb") as file:
+                file.write(data)
+        return manifest
+
+    def read(self, name: str, start: int, end: int) -> bytes:
+        with self._reaching():
+            return self._files.read(name, start, end)
+
+    def publish(self, manifest: Manifest, pack: str) -> None:
+        """`pack` is a local file, beside which the manifest is written first."""
+        data = msgspec.json.encode(manifest)
+        with open(pack + _MANIFEST, "wb") as file:
+            file.write(data)
+        with self._reaching(), phase("uploading"):
+            if manifest.objects:
+                self._files.upload(pack, f"{manifest.pack}.pack")
+            self._files.upload(pack + _MANIFEST, encoding.artifact_id(data) + _MANIFEST)

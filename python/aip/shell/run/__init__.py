@@ -1,0 +1,1 @@
+"""Starts commands, and turns their runs into evidence."""

@@ -1,0 +1,1 @@
+"""The store: packs, their index, and all that reads or writes them."""

@@ -1,0 +1,56 @@
+"""Creates a store."""
+
+import os
+from contextlib import closing, suppress
+
+from aip.core import names
+from aip.core.errors import AipError, printable
+from aip.core.model import effects
+from aip.core.model.trees import EMPTY_ID
+from aip.shell.store.index import Index
+from aip.shell.store.layout import FORMAT, Layout
+from aip.shell.store.store import Store
+from aip.shell.store.transaction import Transaction, transaction
+from aip.shell.system import files
+from aip.shell.system.lock import writer_lock
+from aip.shell.system.removal import remove_tree
+
+
+def refuse_existing(layout: Layout) -> None:
+    if layout.exists():
+        raise AipError("already-initialized", f"{printable(layout.root)} is already a repository")
+
+
+def create(layout: Layout) -> None:
+    """The format file comes last, so that a store that has one is complete."""
+    with suppress(FileExistsError):
+        os.mkdir(layout.directory, 0o700)
+    if os.path.islink(layout.directory) or not os.path.isdir(layout.directory):
+        message = f"{printable(layout.directory)} exists and is not a directory"
+        raise AipError("invalid-destination", message)
+    with writer_lock(layout.lock):
+        refuse_existing(layout)
+        os.chmod(layout.directory, 0o700)
+        os.mkdir(layout.packs)
+    try:
+        with (
+            closing(Store(layout, Index(layout.index, create=True))) as store,
+            transaction(store) as txn,
+        ):
+            txn.set_name(names.HEAD, put_root(txn))
+        mark(layout)
+        files.sync_directory(layout.root)
+    except BaseException:
+        with suppress(OSError):
+            remove_tree(layout.directory)
+        raise
+
+
+def put_root(txn: Transaction) -> str:
+    txn.put_trees(EMPTY_ID)
+    return txn.put(effects.ROOT)
+
+
+def mark(layout: Layout) -> None:
+    files.write_atomically(f"{layout.directory}/.gitignore", b"*\n")
+    files.write_atomically(layout.format, b"%d\n" % FORMAT)

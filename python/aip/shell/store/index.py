@@ -1,0 +1,203 @@
+"""The SQLite index: where each object lies, the names, and reverse look-ups.
+
+Everything in it is derived from the packs, which can rebuild it.
+"""
+
+import os
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain
+
+from aip.core.model.objects import TYPE_NAMES, Decision, Evidence, Intent, Object, State, type_name
+from aip.shell.system.engine import Place
+
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+BEGIN;
+CREATE TABLE objects (
+    id BLOB PRIMARY KEY, type INT, pack INT, offset INT, length INT, size INT
+) STRICT, WITHOUT ROWID;
+CREATE TABLE packs (number INTEGER PRIMARY KEY, length INT) STRICT;
+CREATE TABLE names (name TEXT PRIMARY KEY, value TEXT) STRICT, WITHOUT ROWID;
+CREATE TABLE links (
+    type TEXT, target BLOB, source BLOB, position INT, PRIMARY KEY (type, target, source)
+) STRICT, WITHOUT ROWID;
+COMMIT;
+"""
+_MISFITS = """
+SELECT 1 FROM objects WHERE NOT ifnull(
+    length(id) = 32 AND type BETWEEN 0 AND ? AND pack BETWEEN 0 AND 99999999
+    AND min(offset, length, size) >= 0, 0)
+UNION ALL SELECT 1 FROM links WHERE length(source) IS NOT 32 OR position IS NULL
+UNION ALL SELECT 1 FROM packs WHERE NOT ifnull(min(number, length) >= 0, 0)
+"""
+_BATCH = 900
+_SCAN_SHARE = 0.5
+"""Reading every row is quicker than searching for more than this share of them."""
+_LAST = "\U0010ffff"
+
+CATALOGUED = (State, Intent, Evidence, Decision)
+"""The types that can be listed, and found from the objects that they concern."""
+
+
+def subjects(value: Object) -> list[str]:
+    """The targets under which an object is linked. All are linked under "", for listing."""
+    match value:
+        case State():
+            return ["", *value.intents]
+        case Evidence():
+            return ["", value.state]
+        case Decision():
+            return ["", value.chosen, *value.rivals]
+    return [""]
+
+
+def by_id(places: Iterable[Place]) -> dict[str, Place]:
+    return {place[0].hex(): place for place in places}
+
+
+class Index:
+    """Without a `path`, it lives in memory."""
+
+    def __init__(self, path: str | None, *, create: bool = False) -> None:
+        escaped = (path or ":memory:").replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+        uri = f"file:{escaped}?mode={'rwc' if create else 'rw'}"
+        self._db = sqlite3.connect(os.fsencode(uri), uri=True, timeout=60, isolation_level=None)
+        try:
+            self._file = (path, os.stat(path)) if path else None
+            self._db.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
+            if create:
+                self._db.executescript(_SCHEMA)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._db.close()
+
+    def was_replaced(self) -> bool:
+        """A commit to a file that has lost its name would be seen by nobody."""
+        return bool(self._file and not os.path.samestat(os.stat(self._file[0]), self._file[1]))
+
+    def copy_to(self, other: "Index") -> None:
+        """Replaces all of `other` in one commit, which its other connections then see."""
+        self._db.backup(other._db)
+
+    def places(self, identities: Collection[str]) -> dict[str, Place]:
+        """The places of those objects that are stored."""
+        if len(identities) > _BATCH and len(identities) > self.estimated_count() * _SCAN_SHARE:
+            every = self.every_place()
+            return {key: place for key in identities if (place := every.get(key))}
+        # sqlite3 binds a bytearray at once, but first looks for an adapter for bytes.
+        keys = list(map(bytearray.fromhex, sorted(identities)))
+        found: dict[str, Place] = {}
+        for start in range(0, len(keys), _BATCH):
+            batch = keys[start : start + _BATCH]
+            query = f"SELECT * FROM objects WHERE id IN ({'?,' * (len(batch) - 1)}?)"
+            found.update(by_id(self._db.execute(query, batch)))
+        return found
+
+    def estimated_count(self) -> int:
+        """IDs are spread evenly, so one range in 256 tells how many there are."""
+        return 256 * int(
+            self._db.execute("SELECT count(*) FROM objects WHERE id < x'01'").fetchone()[0]
+        )
+
+    def scan(self, *, artifacts: bool) -> Iterable[Place]:
+        """The places of every artifact, or of everything else."""
+        return self._db.execute("SELECT * FROM objects WHERE (type IS 0) = ?", (artifacts,))
+
+    def every_place(self) -> dict[str, Place]:
+        return by_id(self._db.execute("SELECT * FROM objects"))
+
+    def every_id(self) -> list[bytes]:
+        return [row[0] for row in self._db.execute("SELECT id FROM objects")]
+
+    def sizes_over(self, least: int) -> list[int]:
+        query = "SELECT size FROM objects WHERE size > ?"
+        return [row[0] for row in self._db.execute(query, (least,))]
+
+    def starting_with(self, prefix: str, kind: str | None, most: int) -> list[str]:
+        low, high = bytes.fromhex(prefix.ljust(64, "0")), bytes.fromhex(prefix.ljust(64, "f"))
+        query = "SELECT id FROM objects WHERE id BETWEEN ? AND ? AND type = ifnull(?, type) LIMIT ?"
+        code = TYPE_NAMES.index(kind) if kind else None
+        return [row[0].hex() for row in self._db.execute(query, (low, high, code, most))]
+
+    def name(self, name: str) -> str | None:
+        row = self._db.execute("SELECT value FROM names WHERE name = ?", (name,)).fetchone()
+        return str(row[0]) if row else None
+
+    def names(self, prefix: str) -> dict[str, str]:
+        """The names that start with `prefix`, without it."""
+        query = "SELECT name, value FROM names WHERE name BETWEEN ? AND ?"
+        rows = self._db.execute(query, (prefix, prefix + _LAST))
+        return {name[len(prefix) :]: value for name, value in rows}
+
+    def linked(self, kind: str, target: str = "") -> list[str]:
+        """The objects of one type that concern `target`, or all of them, oldest first."""
+        query = "SELECT source FROM links WHERE type = ? AND target = ? ORDER BY position"
+        return [row[0].hex() for row in self._db.execute(query, (kind, bytes.fromhex(target)))]
+
+    def links(self) -> set[tuple[str, str, str]]:
+        rows = self._db.execute("SELECT type, target, source FROM links")
+        return {(kind, target.hex(), source.hex()) for kind, target, source in rows}
+
+    def packs(self) -> dict[int, int]:
+        """Each pack's committed length."""
+        return dict(self._db.execute("SELECT * FROM packs ORDER BY number"))
+
+    def is_sound(self) -> bool:
+        if self._db.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
+            return False
+        return not self._db.execute(_MISFITS, (len(TYPE_NAMES) - 1,)).fetchone()
+
+    def lists_everything(self) -> bool:
+        """Whether each object that should be listed is, and nothing else."""
+        stored = "SELECT id FROM objects WHERE type = ?"
+        return all(
+            {row[0].hex() for row in self._db.execute(stored, (TYPE_NAMES.index(kind),))}
+            == set(self.linked(kind))
+            for kind in [type_name(each) for each in CATALOGUED]
+        )
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Every query inside sees the same commit."""
+        self._db.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self._db.rollback()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        self._db.execute("BEGIN IMMEDIATE")
+        with self._db:
+            yield
+
+    def add_places(self, places: Sequence[Place]) -> None:
+        """Many rows to a statement, which is twice as fast as `executemany`."""
+        for start in range(0, len(places), _BATCH // 6):
+            batch = places[start : start + _BATCH // 6]
+            values: list[object] = list(chain.from_iterable(batch))
+            values[::6] = [bytearray(place[0]) for place in batch]
+            rows = ",".join(["(?,?,?,?,?,?)"] * len(batch))
+            self._db.execute(f"INSERT OR REPLACE INTO objects VALUES {rows}", values)
+
+    def add_links(self, values: Mapping[str, Object], position: int) -> None:
+        rows = [
+            (type_name(value), bytes.fromhex(target), bytes.fromhex(identity), position + number)
+            for number, (identity, value) in enumerate(values.items())
+            for target in subjects(value)
+        ]
+        self._db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?)", rows)
+
+    def set_names(self, names: Iterable[tuple[str, str]]) -> None:
+        self._db.executemany("INSERT OR REPLACE INTO names VALUES (?, ?)", names)
+
+    def forget_names(self) -> None:
+        self._db.execute("DELETE FROM names")
+
+    def set_pack(self, number: int, length: int) -> None:
+        self._db.execute("INSERT OR REPLACE INTO packs VALUES (?, ?)", (number, length))

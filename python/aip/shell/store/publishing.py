@@ -1,0 +1,74 @@
+"""Saves objects that users write themselves: intents, reported evidence and decisions."""
+
+from collections.abc import Sequence
+
+from aip.core.errors import AipError
+from aip.core.model import encoding, validity
+from aip.core.model.effects import DERIVED
+from aip.core.model.objects import Decision, Intent, ReportedEvidence, Result, State
+from aip.core.results.types import DecisionInfo, EvidenceInfo
+from aip.shell.store import queries
+from aip.shell.store.store import Store
+from aip.shell.store.transaction import transaction
+from aip.shell.system.host import now, platform
+
+
+def put(store: Store, value: Intent | ReportedEvidence | Decision) -> str:
+    if not isinstance(value, Intent | ReportedEvidence | Decision):
+        message = "only intents, reported evidence and decisions can be stored directly"
+        raise AipError("wrong-type", message)
+    data = encoding.encode(value)
+    validity.parse(encoding.object_id(data), data, type(value))
+    for kind, identities in validity.references(value).items():
+        for identity in identities:
+            store.resolve(identity, kind)
+    with transaction(store) as txn:
+        return txn.put(value)
+
+
+def report(
+    store: Store,
+    state: str,
+    command: str,
+    result: Result,
+    kind: str,
+    reporter: str,
+    notes: str,
+    directory: str,
+) -> EvidenceInfo:
+    if not command.strip() or not kind.strip():
+        raise AipError("invalid-argument", "evidence needs a command and a type")
+    evidence = ReportedEvidence(
+        state=state,
+        operations=store.load(state, State).operations,
+        kind=kind,
+        result=result,
+        directory=directory or ".",
+        platform=platform(),
+        recorded_at=now(),
+        command=command,
+        reporter=reporter.strip() or "unspecified",
+        notes=notes,
+    )
+    identity = put(store, evidence)
+    return next(info for info in queries.evidence(store, state) if info.id == identity)
+
+
+def choose(store: Store, state: str, reason: str, rivals: Sequence[str] | None) -> DecisionInfo:
+    """By default the rivals are the other candidates of the state's intent."""
+    if not reason.strip():
+        raise AipError("invalid-argument", "a decision needs a reason")
+    if rivals is None:
+        rivals = [
+            each
+            for intent in store.load(state, State).intents
+            for each in queries.candidates(store, intent)
+        ]
+    others = tuple(sorted(set(rivals) - {state}))
+    # What decided a comparison with protected tests is evidence about a derived child.
+    derived = queries.states(store, store.index.linked("state", encoding.identify(DERIVED)))
+    subjects = {state, *others}
+    subjects |= {key for key, child in derived.items() if subjects.intersection(child.parents)}
+    evidence = sorted(key for each in subjects for key in store.index.linked("evidence", each))
+    decision = Decision(chosen=state, reason=reason, rivals=others, evidence=tuple(evidence))
+    return DecisionInfo(put(store, decision), state, reason, others, decision.evidence)

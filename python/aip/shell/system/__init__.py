@@ -1,0 +1,1 @@
+"""The machine: the native engine, files, locks, the clock and progress."""

@@ -1,0 +1,1 @@
+"""Directories of files: observing them, and writing states into them."""

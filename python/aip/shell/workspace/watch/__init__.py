@@ -1,0 +1,1 @@
+"""The optional watcher, which tells scans where to look."""

@@ -1,0 +1,44 @@
+"""Starts, stops and queries the watcher."""
+
+import os
+import subprocess
+import sys
+import time
+
+from aip.core.errors import AipError, printable
+from aip.core.results.types import WatchStatus
+from aip.shell.store.layout import Layout
+from aip.shell.system.lock import writer_lock
+from aip.shell.workspace.watch.client import ask
+
+_PATIENCE_SECONDS = 5
+
+
+def status(layout: Layout) -> WatchStatus:
+    answer = ask(layout.watch, "status")
+    return WatchStatus(True, *answer) if isinstance(answer, tuple) else WatchStatus(False)
+
+
+def start(layout: Layout) -> None:
+    if sys.platform != "linux":
+        raise AipError("watch-failed", "the watcher needs inotify, which only Linux has")
+    os.makedirs(layout.watch, 0o700, exist_ok=True)
+    # -P keeps the workspace's own modules off the watcher's path.
+    argv = [sys.executable, "-P", "-m", "aip.shell.workspace.watch.daemon", layout.root]
+    started = subprocess.run(
+        argv, stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True
+    )
+    deadline = time.monotonic() + (0 if started.returncode else _PATIENCE_SECONDS)
+    while not status(layout).running:
+        if time.monotonic() > deadline:
+            cause = started.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise AipError("watch-failed", f"the watcher did not start: {printable(cause)}")
+        time.sleep(0.01)
+
+
+def stop(layout: Layout) -> WatchStatus:
+    if ask(layout.watch, "stop"):
+        # The watcher holds this lock for as long as it lives.
+        with writer_lock(f"{layout.watch}/lock"):
+            pass
+    return status(layout)

@@ -1,0 +1,161 @@
+import os
+import sys
+import threading
+
+import pytest
+
+from aip.shell.remote import push
+from projects import Project, contents, refused
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint():
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+@pytest.fixture(params=["directory", "s3"])
+def url(request, tmp_path, monkeypatch):
+    if request.param == "directory":
+        monkeypatch.setitem(sys.modules, "fsspec", None)
+        return str(tmp_path / "remote")
+    import s3fs
+
+    monkeypatch.setenv("AWS_ENDPOINT_URL", request.getfixturevalue("s3_endpoint"))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(name, "testing")
+    s3fs.S3FileSystem().mkdir(bucket := os.urandom(8).hex())
+    return f"s3://{bucket}/project"
+
+
+@pytest.fixture
+def other(tmp_path):
+    return Project(tmp_path / "other")
+
+
+def test_everything_travels_and_only_once(project, other, url, tmp_path):
+    state = project.commit({"big": os.urandom(300_000), "f": "1"}, label="fix")
+    evidence = project.repo.evaluate(state, ["echo", "hello"]).id
+    decision = project.repo.choose(state, "Best").id
+    project.repo.create_intent("Unused")
+    other.write({"mine": "unsaved"})
+    head = other.repo.resolve()
+    assert project.json("push", url)["objects"] == other.json("pull", url)["objects"] + 2
+    assert (other.repo.resolve(), list(contents(other.root))) == (head, ["mine"])
+    shown = other.repo.state("fix")
+    assert [(each.id, each.origin) for each in shown.evidence] == [(evidence, url)]
+    assert (shown.verdict, shown.decisions[0].id, len(other.repo.intents())) == (None, decision, 2)
+    assert other.repo.log(evidence).text == "hello\n"
+    assert (
+        project.repo.push(url).objects,
+        other.repo.push(url).objects,
+        project.repo.pull(url).objects,
+    ) == (0, 0, 0)
+    assert project.repo.evidence()[0].origin is None
+    project.commit({"f": "2"}, label="next")
+    assert 0 < project.repo.push(url).bytes == other.repo.pull(url).bytes < 5000
+    other.repo.materialize("next", tmp_path / "copy")
+    assert contents(tmp_path / "copy") == contents(project.root)
+    assert other.repo.verify_objects() == project.repo.verify_objects()
+
+
+def test_two_pushers_at_once_lose_nothing(project, other, url, tmp_path):
+    states = [
+        each.commit({"shared": "s", "own": str(each.root)}, label="mine")
+        for each in (project, other)
+    ]
+    pushers = [threading.Thread(target=each.repo.push, args=(url,)) for each in (project, other)]
+    for step in (threading.Thread.start, threading.Thread.join):
+        for pusher in pushers:
+            step(pusher)
+    third = Project(tmp_path / "third")
+    assert third.repo.pull(url).states == sorted(states)
+    assert third.repo.verify_objects().objects
+    other.repo.pull(url), project.repo.pull(url)
+    assert [each.repo.resolve("mine") for each in (project, other)] == states
+
+
+def test_an_interrupted_push_can_be_run_again(project, other, tmp_path, monkeypatch):
+    state, url = project.commit({f"f{n}": str(n) for n in range(9)}), str(tmp_path / "remote")
+    monkeypatch.setattr(push, "_BUNDLE_OBJECTS", 4)
+    project.repo.push(url)
+    manifests = sorted(
+        (tmp_path / "remote").glob("*/*.manifest"), key=lambda path: path.stat().st_size
+    )
+    manifests[-1].rename(manifests[-1].with_suffix(".tmp"))
+    assert (len(manifests), other.repo.pull(url).objects) == (3, 0)
+    assert project.repo.push(url).objects == 8
+    assert other.repo.pull(url).states == [state]
+
+
+@pytest.mark.parametrize("suffix", ["pack", "manifest"])
+@pytest.mark.parametrize("harm", ["flip", "cut"])
+def test_a_damaged_remote_publishes_nothing(project, other, tmp_path, suffix, harm):
+    project.commit({"f": os.urandom(50_000)})
+    project.repo.push(str(tmp_path / "remote"))
+    [victim] = (tmp_path / "remote").glob(f"*/*.{suffix}")
+    data = bytearray(victim.read_bytes())
+    data[len(data) // 2] ^= 1
+    victim.write_bytes(data if harm == "flip" else data[:100])
+    before = other.stored_bytes()
+    assert other.json("pull", tmp_path / "remote", status=1)["code"] in ("damaged", "remote")
+    assert other.stored_bytes() == before
+
+
+def test_credentials_anywhere_in_history_stop_a_push(project, tmp_path):
+    key = (
+        "-----BEGIN OPENSSH PRIVATE KEY-----\n"
+        + "b3Bl" * 17
+        + "\n-----END OPENSSH PRIVATE KEY-----\n"
+    )
+    project.commit({".env": "A=1", "deploy/data": key, ".env.example": "A="})
+    project.commit({".env": None})
+    assert project.json("push", "../remote", status=1)["details"]["paths"] == [
+        ".env",
+        "deploy/data",
+    ]
+    assert project.json("push", "../remote", "--allow", ".env", status=1)["details"]["paths"] == [
+        "deploy/data"
+    ]
+    assert not (tmp_path / "remote").exists()
+    assert project.json("push", "../remote", "--allow", ".env", "--allow", "deploy/data")["states"]
+
+
+def test_saved_work_and_unnamed_states_stay_at_home(project, other, tmp_path):
+    base = project.commit({"f": "0"})
+    one, two = (project.sibling(base, {"f": text}) for text in "12")
+    project.write({"scratch": "private"})
+    project.repo.restore(base)
+    url = str(tmp_path / "remote")
+    assert two not in project.repo.push(url, states=[one]).states
+    assert project.repo.push(url).states == [two]
+    other.repo.pull(url)
+    assert b"private" not in other.stored_bytes()
+
+
+def test_mistakes_are_named(project, tmp_path, monkeypatch):
+    with refused("remote", "nothing has been pushed"):
+        project.repo.pull(str(tmp_path / "typo"))
+    with refused("invalid-destination"):
+        project.repo.push(str(project.root / "inside"))
+    with refused("remote", "nonsense") as caught:
+        project.repo.pull("nonsense://user:hunter2@host/x")
+    assert "hunter2" not in caught.value.message
+    monkeypatch.setitem(sys.modules, "fsspec", None)
+    with refused("missing-extra") as caught:
+        project.repo.pull("s3://bucket")
+    assert 'pip install ".[remote]"' in caught.value.hint
+
+
+def test_thousands_of_objects_arrive_whole(project, other, tmp_path):
+    """At this size the index is scanned instead of searched."""
+    state = project.commit({f"{number % 7}/{number}": str(number) for number in range(2500)})
+    project.repo.push(tmp_path / "remote")
+    other.repo.pull(tmp_path / "remote")
+    other.repo.materialize(state, tmp_path / "copy")
+    assert contents(tmp_path / "copy") == contents(project.root)
