@@ -15,10 +15,11 @@ from aip.core.errors import Code
 from aip.core.judge.comparison import Comparison
 from aip.core.judge.verdicts import Verification
 from aip.core.results import types
+from aip.core.results.types import Restoration
+from aip.core.results.verified_apply import VerifiedApplication
 from aip.core.rules.gitignore import RulesImport
 from aip.core.run.command import Evaluation
 from aip.core.run.probe import Policy, Probe, Request
-from aip.core.workspace.restore_plan import Restoration, VerifiedApplication
 
 
 def _shape(name: str, /, **fields: Any) -> type:

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::Xxh3Default;
 use zstd::zstd_safe::{CCtx, compress_bound};
 
-use crate::batch::{self, CHUNK, During, Fault, lock};
+use crate::batch::{self, CHUNK, During, Fault, WRITING_PACK, lock};
 use crate::record::{HEADER, Id, Place, Reader, Row};
 use crate::rooted::borrow;
 
@@ -32,7 +32,7 @@ pub fn compress(data: &[u8], out: &mut Vec<u8>) -> Result<(), Fault> {
     let mut tail = std::io::Cursor::new(out);
     tail.set_position(start);
     let frame = ENCODER.with_borrow_mut(|encoder| encoder.compress(&mut tail, data, LEVEL));
-    frame.map(drop).or(Err(Fault("write pack", libc::ENOMEM)))
+    frame.map(drop).or(Err(Fault(WRITING_PACK, libc::ENOMEM)))
 }
 
 #[derive(Default)]
@@ -131,7 +131,7 @@ impl Appender {
     }
 
     fn write(&self, bytes: &[u8], at: u64) -> Result<(), Fault> {
-        self.file.write_all_at(bytes, at).during("write pack")?;
+        self.file.write_all_at(bytes, at).during(WRITING_PACK)?;
         let end = at + bytes.len() as u64;
         if at / WRITE_BACK_BYTES != end / WRITE_BACK_BYTES {
             // Starts the disk early, so that the final fsync has little left to wait for.

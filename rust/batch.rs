@@ -19,6 +19,10 @@ const TICK: Duration = Duration::from_millis(50);
 #[derive(Clone, Copy, IntoPyObject)]
 pub struct Fault(pub &'static str, pub i32);
 
+/// The calls that Python tells apart in a fault.
+pub const OPENING: &str = "open";
+pub const WRITING_PACK: &str = "write pack";
+
 pub const CHANGED: Fault = Fault("changed", 0);
 pub const DAMAGED: Fault = Fault("damaged", 0);
 

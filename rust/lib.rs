@@ -21,9 +21,28 @@ mod _native {
         artifacts::Artifacts,
         capture::{Capture, has_exited},
         read::read_files,
-        record::{checksum, survey},
+        record::{checksum, pack_name, survey},
         rooted::open_dir,
         stamps::{Check, Clock, list_dirs},
         unpack::{Audit, load_records, stream_record, unpack_files},
     };
+
+    #[pymodule_export]
+    const ARTIFACT_CODE: u8 = crate::record::ARTIFACT;
+    #[pymodule_export]
+    const RECORD_HEADER: usize = crate::record::HEADER;
+    #[pymodule_export]
+    const STAMP_BYTES: usize = size_of::<crate::stamps::Stamp>();
+    #[pymodule_export]
+    const STAMP_TRUSTED: u8 = crate::stamps::TRUSTED;
+    #[pymodule_export]
+    const STAMP_LINKED: u8 = crate::stamps::LINKED;
+    #[pymodule_export]
+    const STREAMED_OVER: usize = crate::read::WINDOW;
+    #[pymodule_export]
+    const LINK_MODE: u16 = crate::unpack::LINK_MODE;
+    #[pymodule_export]
+    const OPENING: &str = crate::batch::OPENING;
+    #[pymodule_export]
+    const WRITING_PACK: &str = crate::batch::WRITING_PACK;
 }

@@ -13,13 +13,13 @@ use rayon::prelude::*;
 use rustix::fs::{AtFlags, FileType, Stat, fstat, readlinkat, statat};
 
 use crate::append::{Appender, Batch, compress};
-use crate::batch::{self, CHANGED, CHUNK, During, Fault, Progress, Threads};
+use crate::batch::{self, CHANGED, CHUNK, During, Fault, OPENING, Progress, Threads};
 use crate::record::{ARTIFACT, Id};
 use crate::rooted::{self, SEARCH, borrow};
 use crate::stamps::{Clock, Stamp, kind, remembered, stamp};
 
 /// The most of a file that is in memory at once. A larger file is streamed.
-const WINDOW: usize = 4 << 20;
+pub const WINDOW: usize = 4 << 20;
 const FRAME: usize = 1 << 20;
 const MANY_FILES: usize = 1000;
 /// Not a failure: a file that must be streamed into the pack, which only one can be at a time.
@@ -51,7 +51,7 @@ struct Context<'a> {
     progress: &'a Progress,
 }
 
-type Outcome = Result<Seen, Fault>;
+type Reading = Result<Seen, Fault>;
 
 #[pyfunction]
 pub fn read_files<'py>(
@@ -62,10 +62,11 @@ pub fn read_files<'py>(
     appender: Option<&Appender>,
     tick: Py<PyAny>,
 ) -> PyResult<Vec<Bound<'py, PyAny>>> {
-    let open = |path: &str| rooted::directory(borrow(root), path.as_bytes(), SEARCH).during("open");
+    let open =
+        |path: &str| rooted::directory(borrow(root), path.as_bytes(), SEARCH).during(OPENING);
     let many = jobs.iter().map(|(_, names)| names.len()).sum::<usize>() > MANY_FILES;
     let threads = if many { Threads::FourPerCore } else { Threads::OnePerCore };
-    let outcomes = batch::run_on(py, threads, &tick, |progress| {
+    let readings = batch::run_on(py, threads, &tick, |progress| {
         let context = Context { clock, appender, progress };
         let each = jobs.par_iter().with_max_len(1).map(|(path, names)| {
             let parts = names.par_chunks(CHUNK).with_max_len(1);
@@ -74,24 +75,24 @@ pub fn read_files<'py>(
                 Err(fault) => vec![Err(fault); part.len()],
             })
         });
-        let mut outcomes: Vec<Vec<Outcome>> = each.map(ParallelIterator::collect).collect();
-        for ((path, names), outcomes) in jobs.iter().zip(&mut outcomes) {
-            for (name, outcome) in names.iter().zip(outcomes) {
-                if outcome.is_err_and(|fault| fault.1 == DEFERRED.1) {
-                    *outcome = open(path)
+        let mut readings: Vec<Vec<Reading>> = each.map(ParallelIterator::collect).collect();
+        for ((path, names), readings) in jobs.iter().zip(&mut readings) {
+            for (name, reading) in names.iter().zip(readings) {
+                if reading.is_err_and(|fault| fault.1 == DEFERRED.1) {
+                    *reading = open(path)
                         .and_then(|dir| context.read(dir.as_fd(), name, &mut Vec::new(), None));
                 }
             }
         }
-        outcomes
+        readings
     })?;
-    outcomes.into_iter().map(|each| columns(py, &each)).collect()
+    readings.into_iter().map(|each| columns(py, &each)).collect()
 }
 
-/// One directory's outcomes as columns, which Python can zip without a loop of its own.
-fn columns<'py>(py: Python<'py>, outcomes: &[Outcome]) -> PyResult<Bound<'py, PyAny>> {
+/// One directory's readings as columns, which Python can zip without a loop of its own.
+fn columns<'py>(py: Python<'py>, readings: &[Reading]) -> PyResult<Bound<'py, PyAny>> {
     let nothing = Seen { stamp: Stamp::default(), kind: Kind::File, id: Id::default(), size: 0 };
-    let seen = || outcomes.iter().map(|outcome| outcome.unwrap_or(nothing));
+    let seen = || readings.iter().map(|reading| reading.unwrap_or(nothing));
     let stamps: Vec<Stamp> = seen().map(|seen| seen.stamp).collect();
     let kinds = seen().map(|seen| match seen.kind {
         Kind::File => intern!(py, "file"),
@@ -99,7 +100,7 @@ fn columns<'py>(py: Python<'py>, outcomes: &[Outcome]) -> PyResult<Bound<'py, Py
         Kind::Link => intern!(py, "link"),
     });
     let ids = seen().map(|seen| PyString::new(py, &blake3::Hash::from(seen.id).to_hex()));
-    let faults = outcomes.iter().enumerate().filter_map(|(at, outcome)| Some((at, outcome.err()?)));
+    let faults = readings.iter().enumerate().filter_map(|(at, reading)| Some((at, reading.err()?)));
     let columns = (
         PyBytes::new(py, stamps.as_flattened()),
         PyList::new(py, kinds)?,
@@ -111,14 +112,14 @@ fn columns<'py>(py: Python<'py>, outcomes: &[Outcome]) -> PyResult<Bound<'py, Py
 }
 
 impl Context<'_> {
-    fn read_all(&self, dir: BorrowedFd, names: &[PyBackedStr]) -> Vec<Outcome> {
+    fn read_all(&self, dir: BorrowedFd, names: &[PyBackedStr]) -> Vec<Reading> {
         let (mut buffer, mut batch) = (SPARE.take(), self.appender.map(Appender::batch));
         let each = names.iter().map(|name| self.read(dir, name, &mut buffer, batch.as_mut()));
-        let outcomes = each.collect();
+        let readings = each.collect();
         SPARE.set(buffer);
         match batch.as_mut().map(Batch::flush) {
             Some(Err(fault)) => vec![Err(fault); names.len()],
-            _ => outcomes,
+            _ => readings,
         }
     }
 
@@ -129,11 +130,11 @@ impl Context<'_> {
         name: &str,
         buffer: &mut Vec<u8>,
         batch: Option<&mut Batch>,
-    ) -> Outcome {
+    ) -> Reading {
         self.progress.advance(0)?;
         let file: File = match rooted::file(dir, name) {
             Err(rustix::io::Errno::LOOP) => return self.read_link(dir, name, batch),
-            opened => opened.during("open")?.into(),
+            opened => opened.during(OPENING)?.into(),
         };
         let before = fstat(&file).during("stat")?;
         let size = before.st_size as u64;
@@ -203,7 +204,7 @@ impl Context<'_> {
         record.map_or(Ok(()), |record| record.finish(id, ARTIFACT, size)).map(|()| id)
     }
 
-    fn read_link(&self, dir: BorrowedFd, name: &str, batch: Option<&mut Batch>) -> Outcome {
+    fn read_link(&self, dir: BorrowedFd, name: &str, batch: Option<&mut Batch>) -> Reading {
         let stat = || statat(dir, name, AtFlags::SYMLINK_NOFOLLOW);
         let before = stat().during("stat")?;
         // A link is never deferred, so without a batch this was a large file a moment ago.

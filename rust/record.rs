@@ -109,7 +109,7 @@ impl<'a> Reader<'a> {
         let open = match self.open.take().filter(|(open, _)| *open == number) {
             Some(open) => open,
             None => {
-                let (name, flags) = (format!("{number:08}.pack"), OFlags::RDONLY | OFlags::CLOEXEC);
+                let (name, flags) = (pack_name(number), OFlags::RDONLY | OFlags::CLOEXEC);
                 match openat(borrow(self.directory), name, flags, Mode::empty()) {
                     Err(rustix::io::Errno::NOENT) => return Err(DAMAGED),
                     opened => (number, opened.during("open pack")?.into()),
@@ -191,6 +191,11 @@ impl<'a> Reader<'a> {
         let forged = hasher.is_some_and(|hasher| hasher.finalize() != place.id);
         if left > 0 || inside_frame || forged { Err(DAMAGED) } else { Ok(()) }
     }
+}
+
+#[pyfunction]
+pub fn pack_name(number: u32) -> String {
+    format!("{number:08}.pack")
 }
 
 #[pyfunction]

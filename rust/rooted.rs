@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use rustix::fs::{Mode, OFlags, mkdirat, openat};
 use rustix::io::Errno;
 
-use crate::batch::During;
+use crate::batch::{During, OPENING};
 
 /// Enough access to name the entries of a directory, which is cheaper than opening it to read.
 #[cfg(target_os = "linux")]
@@ -73,5 +73,5 @@ pub fn make_directory(root: BorrowedFd, path: &[u8]) -> rustix::io::Result<Owned
 
 #[pyfunction]
 pub fn open_dir(root: RawFd, path: &str) -> PyResult<RawFd> {
-    Ok(directory(borrow(root), path.as_bytes(), OFlags::RDONLY).during("open")?.into_raw_fd())
+    Ok(directory(borrow(root), path.as_bytes(), OFlags::RDONLY).during(OPENING)?.into_raw_fd())
 }

@@ -10,13 +10,13 @@ use rayon::prelude::*;
 use rustix::fs::{AtFlags, Dir, FileType, OFlags, Stat, fstat, fstatfs, statat};
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::batch::{self, Background, During, Fault, Progress};
+use crate::batch::{self, Background, During, Fault, OPENING, Progress};
 use crate::rooted::{self, SEARCH, borrow};
 
 /// One byte of flags, then a digest of the file's identity, size, mode and times.
 pub type Stamp = [u8; 16];
-const TRUSTED: u8 = 1;
-const LINKED: u8 = 2;
+pub const TRUSTED: u8 = 1;
+pub const LINKED: u8 = 2;
 /// By then the kernel has written a mapped page back, so that the next write updates ctime.
 const SETTLED_SECONDS: i64 = 60;
 const COARSEST_TICK_SECONDS: i64 = 2;
@@ -197,7 +197,7 @@ pub fn list_dirs(
 }
 
 fn list(root: BorrowedFd, path: &str, clock: Option<&Clock>) -> Result<Listing, Fault> {
-    let fd = rooted::directory(root, path.as_bytes(), OFlags::RDONLY).during("open")?;
+    let fd = rooted::directory(root, path.as_bytes(), OFlags::RDONLY).during(OPENING)?;
     let own = remembered(clock, &fstat(&fd).during("stat")?, fd.as_fd());
     let mut dir = Dir::new(fd).during("list")?;
     let mut groups: [Vec<u8>; 4] = Default::default();

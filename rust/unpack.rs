@@ -11,11 +11,13 @@ use rayon::prelude::*;
 use rustix::fs::{Mode, OFlags, fchmod, fstat, openat, symlinkat};
 
 use crate::artifacts::Artifacts;
-use crate::batch::{self, Background, CHUNK, DAMAGED, During, Fault, Progress};
+use crate::batch::{self, Background, CHUNK, DAMAGED, During, Fault, OPENING, Progress};
 use crate::record::{ARTIFACT, Id, Place, Reader};
 use crate::rooted::{self, borrow};
 
 const AUDITS_PER_TASK: usize = 32;
+/// Stands for permissions, which a link has none of.
+pub const LINK_MODE: u16 = 0;
 const LONGEST_LINK: u64 = 1 << 16;
 const BYTES_PER_TASK: u64 = 4 << 20;
 
@@ -103,7 +105,7 @@ pub fn stream_record(packs: RawFd, place: Place, write: &Bound<'_, PyAny>) -> Py
     raised.map_or_else(|| Ok(streamed?), Err)
 }
 
-/// A directory and its files: their names, their permissions or 0 for a link, and their IDs.
+/// A directory and its files: their names, their permissions or `LINK_MODE`, and their IDs.
 type Job = (PyBackedStr, Vec<PyBackedStr>, Vec<u16>, Vec<PyBackedStr>);
 type Target<'a> = (&'a str, u16, &'a Place);
 
@@ -128,7 +130,7 @@ pub fn unpack_files(
             let share = (targets.len() as u64 * BYTES_PER_TASK / bytes).clamp(1, CHUNK as u64);
             targets.par_chunks(share as usize).with_max_len(1).try_for_each(|part| {
                 let dir = rooted::make_directory(borrow(root), path.as_bytes());
-                let dir = dir.during("open").map_err(|fault| failed(part[0].0, fault))?;
+                let dir = dir.during(OPENING).map_err(|fault| failed(part[0].0, fault))?;
                 let (mut reader, mut unmasked) = (Reader::new(packs, progress), Vec::new());
                 reader.expect(part.iter().map(|target| target.2));
                 part.iter().try_for_each(|&target| {
@@ -149,7 +151,7 @@ fn create(
     rehash: bool,
     unmasked: &mut Vec<Mode>,
 ) -> Result<(), Fault> {
-    if mode == 0 {
+    if mode == LINK_MODE {
         if place.size > LONGEST_LINK {
             return Err(Fault("create", libc::ENAMETOOLONG));
         }

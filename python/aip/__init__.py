@@ -19,12 +19,14 @@ if TYPE_CHECKING:
     from aip.core.model.objects import ExecutedEvidence as ExecutedEvidence
     from aip.core.model.objects import Intent as Intent
     from aip.core.model.objects import ReportedEvidence as ReportedEvidence
+    from aip.core.results.types import Restoration as Restoration
     from aip.core.results.types import Snapshot as Snapshot
     from aip.core.results.types import Status as Status
+    from aip.core.results.verified_apply import VerifiedApplication as VerifiedApplication
+    from aip.core.rules.gitignore import RulesImport as RulesImport
     from aip.core.run.command import CopyOptions as CopyOptions
     from aip.core.run.command import Evaluation as Evaluation
     from aip.core.run.probe import Probe as Probe
-    from aip.core.workspace.restore_plan import Restoration as Restoration
     from aip.repository import Repository as Repository
 
 _HOMES = {
@@ -42,10 +44,12 @@ _HOMES = {
     "Probe": "core.run.probe",
     "ReportedEvidence": "core.model.objects",
     "Repository": "repository",
-    "Restoration": "core.workspace.restore_plan",
+    "Restoration": "core.results.types",
+    "RulesImport": "core.rules.gitignore",
     "Snapshot": "core.results.types",
     "Status": "core.results.types",
     "Verification": "core.judge.verdicts",
+    "VerifiedApplication": "core.results.verified_apply",
     "VerifyOptions": "core.judge.verdicts",
 }
 __all__ = [*_HOMES]

@@ -2,9 +2,18 @@
 of finished items every 50 ms; an exception from it, or from a signal handler, stops the batch."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Self, TypeAlias, final
+from typing import Any, Final, Self, TypeAlias, final
 
 __all__ = [
+    "ARTIFACT_CODE",
+    "LINK_MODE",
+    "OPENING",
+    "RECORD_HEADER",
+    "STAMP_BYTES",
+    "STAMP_LINKED",
+    "STAMP_TRUSTED",
+    "STREAMED_OVER",
+    "WRITING_PACK",
     "Appender",
     "Artifacts",
     "Audit",
@@ -16,6 +25,7 @@ __all__ = [
     "list_dirs",
     "load_records",
     "open_dir",
+    "pack_name",
     "read_files",
     "stream_record",
     "survey",
@@ -26,6 +36,21 @@ _Tick: TypeAlias = Callable[[int], None]
 _Fault: TypeAlias = tuple[str, int]
 _Place: TypeAlias = tuple[bytes, int, int, int, int, int]
 
+ARTIFACT_CODE: Final[int]
+"""The type code of the one kind of record whose ID is the plain BLAKE3 of its bytes."""
+RECORD_HEADER: Final[int]
+STAMP_BYTES: Final[int]
+STAMP_TRUSTED: Final[int]
+STAMP_LINKED: Final[int]
+"""Flags in a stamp's first byte: any later write will change it; the file has other names."""
+STREAMED_OVER: Final[int]
+"""A file of more bytes than this is streamed."""
+LINK_MODE: Final[int]
+OPENING: Final[str]
+WRITING_PACK: Final[str]
+"""Calls that a fault may name."""
+
+def pack_name(number: int) -> str: ...
 def open_dir(root: int, path: str) -> int:
     """A new descriptor for a directory below `root`, reached without following any link."""
 
@@ -60,7 +85,7 @@ def read_files(
     clock: Clock | None,
     appender: Appender | None,
     tick: _Tick,
-) -> list[tuple[bytes, list[Any], list[str], list[int], list[tuple[int, _Fault]]]]:
+) -> list[tuple[bytes, list[Any], list[Any], list[int], list[tuple[int, _Fault]]]]:
     """For each directory and names: stamps, kinds, hashes, sizes, and faults by file number."""
 
 @final
@@ -112,7 +137,7 @@ class Artifacts:
         """Starts to check those reached since the last audit."""
 
 def load_records(packs: int, places: Sequence[_Place], context: str) -> list[bytes | None]:
-    """The bytes of each record, or None unless they hash to its ID. For any type but 0, that hash
+    """The bytes of each record, or None unless they hash to its ID. But for artifacts, that hash
     is in BLAKE3's key derivation mode, with `context`."""
 
 def stream_record(packs: int, place: _Place, write: Callable[[bytes], object]) -> None: ...
@@ -124,8 +149,8 @@ def unpack_files(
     rehash: bool,
     tick: _Tick,
 ) -> tuple[str, str, _Fault] | None:
-    """In each directory, which it makes, creates the names with their modes (0 for a link) and IDs.
-    Returns the first fault."""
+    """In each directory, which it makes, creates the names with their modes (or `LINK_MODE`) and
+    IDs. Returns the first fault."""
 
 def survey(packs: int, pack: int, tick: _Tick) -> list[_Place]:
     """Every sound record of a pack, in order."""

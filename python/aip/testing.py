@@ -15,7 +15,7 @@ from aip.core.run.probe import FAULTS, JsonBody, Observation, TextBody
 
 __all__ = ["Built", "Outcome", "Report", "Scenario", "Subject", "run_conformance"]
 
-Request = Mapping[str, Any]
+RequestJson = Mapping[str, Any]
 Scenario = Literal["resolves", "fails", "in-band-error", "hangs"]
 """How the mechanism under the probe behaves: it works; it raises; it returns an error as a value;
 it does not finish until it is cancelled."""
@@ -24,7 +24,7 @@ it does not finish until it is cancelled."""
 class Built(NamedTuple):
     """A fresh probe, and the number of times that it has called its mechanism so far."""
 
-    probe: Callable[[Request, threading.Event], object]
+    probe: Callable[[RequestJson, threading.Event], object]
     calls: Callable[[], int]
     dispose: Callable[[], None] = lambda: None
 
@@ -38,18 +38,18 @@ class Subject(NamedTuple):
 
     name: str
     build: Callable[[Scenario], Built]
-    authorized: Request
-    unmapped_interface: Request
-    unmapped_executable: Request
-    unauthorized_subcommand: Request
-    nonzero_exit: Request
-    injection: Request
+    authorized: RequestJson
+    unmapped_interface: RequestJson
+    unmapped_executable: RequestJson
+    unauthorized_subcommand: RequestJson
+    nonzero_exit: RequestJson
+    injection: RequestJson
     injection_value: str
-    artifact: Request
+    artifact: RequestJson
     artifact_id: str
     artifact_text: str
-    over_elapsed: Request
-    over_output: Request
+    over_elapsed: RequestJson
+    over_output: RequestJson
     abort_seconds: float = 1.0
     patience_seconds: float = 30.0
 
@@ -88,7 +88,9 @@ def _expect(condition: object, complaint: str) -> None:
 class _Call:
     """One call on a fresh subject. It runs on a thread, so that a hang is a finding too."""
 
-    def __init__(self, subject: Subject, request: Request, scenario: Scenario = "resolves") -> None:
+    def __init__(
+        self, subject: Subject, request: RequestJson, scenario: Scenario = "resolves"
+    ) -> None:
         self._request = request
         self._value: object = None
         self._error: Exception | None = None
@@ -162,7 +164,7 @@ def _nonzero_exit(subject: Subject) -> None:
     _expect(_Call(subject, subject.nonzero_exit).answer().exit_code, "the exit code is 0")
 
 
-def _denied(subject: Subject, request: Request) -> None:
+def _denied(subject: Subject, request: RequestJson) -> None:
     _Call(subject, request).faults("forbidden-target").calls(0)
 
 
@@ -191,9 +193,11 @@ def run_conformance(subject: Subject) -> Report:
     for name, check in _CHECKS.items():
         try:
             check(subject)
-            outcomes.append(Outcome(name, True, ""))
+            outcomes.append(Outcome(id=name, passed=True, detail=""))
         except _Nonconforming as complaint:
-            outcomes.append(Outcome(name, False, str(complaint)))
+            outcomes.append(Outcome(id=name, passed=False, detail=str(complaint)))
         except Exception as error:
-            outcomes.append(Outcome(name, False, f"the subject could not be driven: {error!r}"))
-    return Report(subject.name, outcomes)
+            outcomes.append(
+                Outcome(id=name, passed=False, detail=f"the subject could not be driven: {error!r}")
+            )
+    return Report(subject=subject.name, outcomes=outcomes)

@@ -12,8 +12,7 @@ import pytest
 
 import aip
 from aip.core.model.objects import Intent
-from aip.shell.store.transaction import transaction
-from aip.shell.system.lock import writer_lock
+from aip.shell.system.lock import WriterLock
 from aip.shell.workspace import materialize
 from packs import opened
 from projects import contents, refused
@@ -99,7 +98,7 @@ def test_concurrent_snapshots_form_one_chain(project):
 def test_readers_never_wait_and_writers_give_up(project, tmp_path, monkeypatch):
     monkeypatch.setenv("AIP_LOCK_TIMEOUT", "50ms")
     state = project.commit(FILES)
-    with writer_lock(str(project.root / ".aip/lock")):
+    with WriterLock(str(project.root / ".aip/lock")):
         assert project.repo.status().head == state
         assert project.repo.materialize(state, tmp_path / "copy").files == 2
         with refused("lock-timeout", "for 50ms"):
@@ -109,7 +108,7 @@ def test_readers_never_wait_and_writers_give_up(project, tmp_path, monkeypatch):
 def test_a_writer_that_waited_for_a_repair_loses_nothing(project):
     with opened(project) as store:
         project.repo.repair()
-        with transaction(store) as txn:
+        with store.transaction() as txn:
             identity = txn.put(Intent("Late"))
     assert project.repo.intent(identity).title == "Late"
     assert project.repo.verify_objects().objects
@@ -120,7 +119,7 @@ def test_a_writer_whose_index_was_deleted_is_refused(project):
         for path in project.root.glob(".aip/index.sqlite*"):
             path.unlink()
         project.repo.repair()
-        with refused("storage", "was rebuilt"), transaction(store):
+        with refused("storage", "was rebuilt"), store.transaction():
             pass
     assert project.repo.verify_objects(project.commit(FILES)).objects
 

@@ -11,8 +11,7 @@ from itertools import count
 import pytest
 
 import aip
-from aip.shell.store.layout import Layout
-from aip.shell.store.store import open_store
+from packs import index_of
 from projects import Project, contents, refused
 from tracing import needs_strace, trace
 
@@ -119,8 +118,8 @@ class Scene:
         assert not list((self.directory / "live").glob("runs/*/*/*"))
         repo.snapshot("Next")
         assert not repo.status().changes
-        with open_store(Layout(str(self.project.root))) as store:
-            assert store.index.packs() == {1: self.pack.stat().st_size}, "space was not reclaimed"
+        with index_of(self.project) as index:
+            assert index.packs() == {1: self.pack.stat().st_size}, "space was not reclaimed"
 
     def check_rewrite(self, finished):
         # After an undo that finished, another one is a redo.

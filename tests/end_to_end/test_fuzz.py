@@ -2,12 +2,15 @@
 
 import json
 import os
+import re
 import tempfile
-from contextlib import suppress
+import tomllib
 from pathlib import Path
 
+import jsonschema
+import msgspec
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from aip.core import durations
@@ -21,6 +24,8 @@ from aip.shell.system import engine, files
 from aip.shell.system.progress import silent
 from aip.shell.workspace import stamps
 from packs import record, zeros
+from probes import policy
+from projects import SCHEMAS
 
 REQUEST = {
     "kind": "cli",
@@ -85,25 +90,33 @@ def test_durations_add_up(hours, minutes, milliseconds):
     assert durations.parse(f"{hours}h{minutes}m{milliseconds}ms") == pytest.approx(expected)
 
 
-@given(mutations(b'[snapshot]\nsymlinks = "record"\nkeep = ["a"]\n[verify]\njunit = true\n'))
+CONFIG = b'[snapshot]\nsymlinks = "record"\nkeep = ["a"]\n[verify]\njunit = false\n'
+
+
+@given(mutations(CONFIG))
+@example(CONFIG)
 def test_configuration(content):
     try:
-        assert isinstance(config.parse(content, config.Config, "aip.toml"), config.Config)
+        parsed = config.parse(content, config.Config, "aip.toml")
     except AipError as error:
         assert (error.code, error.message[:8]) == ("invalid-config", "aip.toml")
+    else:
+        written = tomllib.loads(content.decode("utf-8-sig"))
+        held = json.loads(msgspec.json.encode(parsed))
+        assert all(table.items() <= held[name].items() for name, table in written.items())
 
 
 @given(st.data())
 def test_stamp_cache(data):
-    cache = stamps.Cache()
+    cache = stamps.StampCache()
     cache.directories, cache.anchor = {"": (bytes(16), b"a\0", bytes(16), b"")}, "a" * 64
     with tempfile.TemporaryDirectory() as directory:
         path = Path(directory, "stamps")
         stamps.save(str(path), cache)
         sound = path.read_bytes()
         path.write_bytes(harmed := data.draw(mutations(sound)))
-        loaded = stamps.load(str(path), stamps.Cache())
-    assert vars(loaded) == vars(cache if harmed == sound else stamps.Cache())
+        loaded = stamps.load(str(path), stamps.StampCache())
+    assert vars(loaded) == vars(cache if harmed == sound else stamps.StampCache())
 
 
 def read_pack(content):
@@ -133,23 +146,50 @@ def test_damaged_packs(data):
 
 
 @given(mutations(zeros(2)), st.sampled_from([0, 1, 256 << 10, 2**64 - 1]))
+@example(zeros(2), 256 << 10)
+@example(zeros(2), 1)
 def test_records_with_a_right_checksum(frames, size):
     content = bytes(256 << 10)
     identity = encoding.artifact_id(content)
     [(_, data)] = read_pack(record(bytes.fromhex(identity), 0, size, frames))
-    assert data is None or (data, size) == (content, len(content))
+    assert data in (None, content)
+    if size != len(content) or frames == zeros(2):
+        assert (data == content) == (size == len(content))
 
 
 OBJECTS = [effects.ROOT, Tree(entries=(Entry("a", "file", "0" * 64, 1),))]
 OBJECTS += [Decision(chosen="1" * 64, reason="Why")]
 
 
-@given(st.sampled_from(OBJECTS).map(encoding.encode).flatmap(mutations))
+def respelled(value):
+    """The same JSON value, in bytes that are nearly canonical."""
+    plain = json.loads(encoding.encode(value))
+    backward = dict(reversed(plain.items()))
+    spellings = [json.dumps(each, separators=(",", ":")) for each in (backward, plain | {"x": 1})]
+    return st.sampled_from([json.dumps(plain), *spellings]).map(str.encode)
+
+
+ENCODED = st.sampled_from(OBJECTS).map(encoding.encode)
+
+
+@given(ENCODED | ENCODED.flatmap(mutations) | st.sampled_from(OBJECTS).flatmap(respelled))
 def test_objects(data):
+    """The standard library says what the bytes mean, and whether they are canonical."""
     try:
-        assert encoding.encode(validity.parse("0" * 64, data, Object)) == data
+        value = validity.parse("0" * 64, data, Object)
     except AipError as error:
         assert error.code == "invalid-object"
+        assert data not in map(encoding.encode, OBJECTS)
+    else:
+        plain = json.loads(data)
+        canonical = json.dumps(plain, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+        assert canonical.encode() == data
+        assert plain.keys() <= {"type", *value.__struct_encode_fields__}
+        assert all(
+            re.fullmatch("[0-9a-f]{64}", key)
+            for keys in validity.references(value).values()
+            for key in keys
+        )
 
 
 @st.composite
@@ -170,5 +210,40 @@ def test_probe_requests(data):
         assert error.details["artifactPath"] == "ProbeRequest"
     else:
         assert all(b"\0" not in word.encode() for word in probe.arguments(request.channels))
-    with suppress(AipError):
-        assert isinstance(probe.parse_policy(data), probe.Policy)
+
+
+@st.composite
+def policies(draw):
+    given = policy()
+    [allowed] = given["authorizations"]
+    where = draw(st.sampled_from([given, allowed, allowed, allowed["artifacts"]]))
+    likely = st.sampled_from(["a", "A", "", "a\0", 0, 7, [["a"]], [[]], ["a"]])
+    where[draw(st.sampled_from([*where, "new", "permittedEnvironmentKeys"]))] = draw(likely | JSON)
+    return json.dumps(given).encode()
+
+
+@given(policies() | mutations(json.dumps(policy()).encode()))
+@example(json.dumps(policy()).encode())
+@example(json.dumps(policy(target="a\0")).encode())
+def test_a_policy_is_accepted_exactly_if_it_fits_the_published_schema(data):
+    try:
+        given = json.loads(data.decode("utf-8-sig"))
+        json.dumps(given, ensure_ascii=False).encode()
+    except ValueError:
+        given = None
+    schema = jsonschema.Draft202012Validator(SCHEMAS | {"$ref": "#/$defs/probe-policy"})
+    try:
+        parsed = probe.parse_policy(data)
+    except AipError as error:
+        assert error.code == "schema-parse-failure"
+        assert error.details["artifactPath"] == "CommandTargetPolicy"
+        # JSON Schema also takes 7.0 for an integer.
+        assert not schema.is_valid(given) or re.search("NUL|got `float`", error.message)
+    else:
+        assert (
+            schema.is_valid(given)
+            and rb"\u0000" not in msgspec.json.encode(parsed).partition(b"permittedEnv")[0]
+        )
+        unset = {"permittedEnvironmentKeys": None}
+        expected = [unset | each for each in given["authorizations"]]
+        assert json.loads(msgspec.json.encode(parsed)) == {"authorizations": expected}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import anyio
 from mcp import Client, StdioServerParameters
@@ -74,15 +75,27 @@ def test_by_default_it_reads_and_records_but_neither_runs_nor_writes(project, tm
         assert "not-found: no state is named 'nope'" in await error(
             client, "state_show", state="nope"
         )
-        for name in (
-            "history",
-            "intent_list",
-            "evidence_list",
-            "decision_list",
-            "state_show",
-            "object_verify",
-        ):
-            assert await data(client, name)
+        head, repo = project.repo.resolve(), project.repo
+        claim = await data(client, "evidence_add", command="make", result="fail")
+        decision = await data(client, "choose", state="HEAD", reason="Only")
+        states = (await data(client, "history"))["items"]
+        assert [(each["title"], each["head"]) for each in states] == [
+            (None, False),
+            ("Import", True),
+        ]
+        [intent] = (await data(client, "intent_list"))["items"]
+        assert (intent["title"], intent["states"]) == ("Import", [head])
+        assert (await data(client, "evidence_list"))["items"] == [claim]
+        assert (claim["state"], claim["command"], claim["result"]) == (head, "make", "fail")
+        assert (await data(client, "decision_list"))["items"] == [decision]
+        assert (decision["chosen"], decision["evidence"]) == (head, [claim["id"]])
+        shown = await data(client, "state_show")
+        assert (shown["id"], shown["evidence"], shown["decisions"]) == (head, [claim], [decision])
+        assert await data(client, "object_verify") == {"objects": repo.verify_objects().objects}
+        assert (await data(client, "object_show", id=intent["id"]))["object"]["title"] == "Import"
+        checked = (await data(client, "ignore_check", paths=["text", ".aip"]))["items"]
+        assert [each["ignored"] for each in checked] == [False, True]
+        assert not re.search(r"\s--?[a-z]", await error(client, "snapshot"))
 
     session(project, scenario)
     assert not (tmp_path / "ran").exists()

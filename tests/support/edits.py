@@ -7,7 +7,7 @@ from contextlib import suppress
 from blake3 import blake3
 from hypothesis import strategies as st
 
-from aip.shell.workspace.workspace import read_settings
+from aip.shell.workspace.settings import read_settings
 from projects import contents
 
 PATHS = st.lists(st.sampled_from(["a", "b", "c.log"]), min_size=1, max_size=3).map("/".join)

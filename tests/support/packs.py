@@ -2,15 +2,20 @@
 
 import os
 import struct
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from aip.core.model import encoding
-from aip.core.model.objects import TYPE_NAMES
+from aip.shell.store.index import Index
 from aip.shell.store.layout import Layout
+from aip.shell.store.records import TYPE_CODES
 from aip.shell.store.store import open_store
-from aip.shell.store.transaction import RECORD_HEADER, transaction
 from aip.shell.system import engine
+from aip.shell.system.engine import RECORD_HEADER
+
+
+def index_of(project):
+    return closing(Index(Layout(str(project.root)).index))
 
 
 def opened(project):
@@ -19,7 +24,7 @@ def opened(project):
 
 @contextmanager
 def writing(project):
-    with opened(project) as store, transaction(store) as txn:
+    with opened(project) as store, store.transaction() as txn:
         yield txn
 
 
@@ -28,8 +33,8 @@ def first_pack(project):
 
 
 def place_of(project, identity):
-    with opened(project) as store:
-        return store.places([identity])[0]
+    with index_of(project) as index:
+        return index.places([identity])[identity]
 
 
 def flip(path, offset, mask=0x55):
@@ -39,14 +44,14 @@ def flip(path, offset, mask=0x55):
 
 def spoil(project, identity, at=RECORD_HEADER + 5):
     """Flips one byte of an object's record, by default in its frames."""
-    _, _, pack, offset, _, _ = place_of(project, identity)
-    flip(Layout(str(project.root)).pack(pack), offset + at)
+    place = place_of(project, identity)
+    flip(Layout(str(project.root)).pack(place.pack), place.offset + at)
 
 
 def plant(txn, kind, data, identity=None):
     """Stores any bytes as an object of any type, unchecked."""
     identity = identity or encoding.object_id(data)
-    txn.appender.add([(bytes.fromhex(identity), TYPE_NAMES.index(kind), data)], lambda done: None)
+    txn.appender.add([(bytes.fromhex(identity), TYPE_CODES[kind], data)], lambda done: None)
     return identity
 
 

@@ -13,6 +13,7 @@ import jsonschema
 import pytest
 
 import aip
+from packs import index_of, opened
 
 CHECKOUT = Path(__file__).parents[2]
 SCHEMAS = json.loads((CHECKOUT / "docs/schemas.json").read_text())
@@ -88,11 +89,8 @@ class Project:
 
     def stored_bytes(self):
         """Every stored object, unpacked."""
-        from aip.shell.store.layout import Layout
-        from aip.shell.store.store import open_store
-
-        with open_store(Layout(str(self.root))) as store:
-            return b"\n".join(store.read_places(list(store.index.every_place().values())))
+        with opened(self) as store, index_of(self) as index:
+            return b"\n".join(store.read_many(list(index.every_place())))
 
 
 def _validate(document, arguments):

@@ -41,12 +41,6 @@ def _start_scanning(arguments: list[str]) -> None:
     if len(arguments) > 2 and arguments[0] == "-C":
         _, start, *arguments = arguments
     if arguments and arguments[0] in _SCANNING and not {"--rehash", "--help"} & {*arguments}:
-        from aip.shell.store import layout
-        from aip.shell.workspace import stamps
+        from aip.shell.workspace.stat_pass import start_early
 
-        try:
-            if found := layout.discover(start):
-                stamps.start_early(found)
-        except OSError:
-            # The command scans for itself, and reports any error that lasts.
-            return
+        start_early(start)

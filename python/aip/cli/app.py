@@ -59,10 +59,17 @@ def _change_directory(ctx: click.Context, parameter: click.Parameter, path: str 
 
 
 def _start_logging(ctx: click.Context, parameter: click.Parameter, wanted: bool) -> None:
+    """structlog takes longer to import than most commands take to run."""
     if wanted:
-        from aip.shell.system.progress import start_logging
+        import structlog
 
-        start_logging()
+        from aip.repository import log_phases
+
+        processors: list[structlog.typing.Processor] = [
+            structlog.processors.TimeStamper(fmt="%H:%M:%S.%f"),
+            structlog.dev.ConsoleRenderer(colors=False, sort_keys=False, repr_native_str=True),
+        ]
+        log_phases(structlog.wrap_logger(structlog.PrintLogger(sys.stderr), processors).info)
 
 
 verbose_option = click.option(
@@ -116,5 +123,7 @@ def run(arguments: list[str]) -> int:
     except OSError:
         # Nobody is reading. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        return 1
+        from aip.cli.exit_codes import ERROR
+
+        return ERROR
     return status

@@ -1,14 +1,29 @@
 """Turns any failure into one error report and an exit code."""
 
+import re
 import sys
 from itertools import pairwise
 
 import click
 
-from aip.cli import terminal
+from aip.cli import exit_codes, terminal
 from aip.core.errors import AipError, printable, storable
 
-_EXIT_CODES = {"forbidden-target": 4, "budget-exhausted": 3, "aborted": 3, "port-failure": 3}
+_FLAGS = {
+    "allow": "--allow PATH",
+    "cluster": "--cluster",
+    "intent": "--intent ID",
+    "protect": "--protect",
+    "run": "--run",
+    "tests_from": "--tests-from",
+    "title": "-m TITLE",
+    "via": "--via",
+    "with_paths": "--with",
+    "init(bare_rules=True)": "`aip init --bare-rules`",
+    "snapshot(rehash=True)": "`aip snapshot --rehash`",
+    "verify_objects()": "`aip object verify --all`",
+}
+"""How the command line spells the API's arguments and calls, which errors name in backticks."""
 
 
 def report(failure: BaseException, arguments: list[str]) -> int:
@@ -17,7 +32,7 @@ def report(failure: BaseException, arguments: list[str]) -> int:
     wants_json = "--format=json" in own or ("--format", "json") in pairwise(own)
     if isinstance(failure, click.exceptions.NoArgsIsHelpError) and not wants_json:
         print(failure.format_message(), file=sys.stderr)
-        return 1
+        return exit_codes.ERROR
     error = _as_error(failure)
     if error.code == "internal" and {"-v", "--verbose"} & {*own}:
         import traceback
@@ -32,14 +47,15 @@ def report(failure: BaseException, arguments: list[str]) -> int:
     else:
         paint = terminal.Palette(sys.stderr)
         lines = [f"{paint.red('error:')} " + "\n".join(map(printable, error.message.split("\n")))]
-        lines += [f"{paint.cyan('hint:')} {printable(error.hint)}"] if error.hint else []
+        if error.hint:
+            lines.append(f"{paint.cyan('hint:')} {printable(error.hint)}")
         print("\n".join(lines), file=sys.stderr)
-    return _EXIT_CODES.get(error.code, 1)
+    return exit_codes.of_error(error.code)
 
 
 def _as_error(failure: BaseException) -> AipError:
     if isinstance(failure, AipError):
-        return failure
+        return _with_flags(failure)
     if isinstance(failure, click.ClickException):
         context = getattr(failure, "ctx", None)
         hint = f"see `{context.command_path if context else 'aip'} --help`"
@@ -50,3 +66,11 @@ def _as_error(failure: BaseException) -> AipError:
         return AipError("io", str(failure))
     hint = "this is a bug in AIP; run the command with -v for a traceback to report"
     return AipError("internal", f"{type(failure).__name__}: {failure}", hint)
+
+
+def _with_flags(error: AipError) -> AipError:
+    message = error.message
+    for name in error.arguments:
+        message = message.replace(f"`{name}`", _FLAGS[name], 1)
+    hint = error.hint and re.sub("`(.+?)`", lambda term: _FLAGS.get(term[1], term[0]), error.hint)
+    return AipError(error.code, message, hint, error.details)

@@ -47,7 +47,13 @@ def copy_options(*, without: tuple[str, ...] = ()) -> Callable[[Callback], Callb
             **rest: Any,
         ) -> Reply | None:
             return callback(
-                copy=CopyOptions(with_paths, reuse, not no_redirect, not no_redact), **rest
+                copy=CopyOptions(
+                    with_paths=with_paths,
+                    reuse=reuse,
+                    redirect=not no_redirect,
+                    redact=not no_redact,
+                ),
+                **rest,
             )
 
         for name, option in reversed(_COPY_OPTIONS.items()):
@@ -68,10 +74,13 @@ def timeout_option(default: str) -> Callable[[Callback], Callback]:
 def run_options(callback: Callback) -> Callback:
     """`kind`, `timeout` and `output_limit`."""
     about = "Bytes kept of each stream, up to 8388608."
-    click.option("--output-limit", type=int, default=1 << 20, show_default=True, help=about)(
-        callback
-    )
-    timeout_option("5m")(callback)
-    return click.option(
-        "--type", "kind", default="test", show_default=True, help="The kind of check."
-    )(callback)
+    options = [
+        click.option(
+            "--type", "kind", default="test", show_default=True, help="The kind of check."
+        ),
+        timeout_option("5m"),
+        click.option("--output-limit", type=int, default=1 << 20, show_default=True, help=about),
+    ]
+    for option in reversed(options):
+        option(callback)
+    return callback

@@ -9,7 +9,6 @@ import click
 
 from aip.cli import terminal
 from aip.cli.app import verbose_option
-from aip.core.results import schemas
 from aip.repository import Repository
 
 paint = terminal.Palette(sys.stdout)
@@ -25,10 +24,10 @@ class Reply(NamedTuple):
 
     data: object
     lines: Iterable[str]
-    status: int = 0
+    exit_code: int = 0
 
 
-class Command(click.Command):
+class Subcommand(click.Command):
     """`tail` names the parameter that takes everything after `--`."""
 
     def __init__(self, *args: Any, example: str, tail: str | None = None, **kwargs: Any) -> None:
@@ -67,19 +66,21 @@ class Command(click.Command):
             return 0
         out = sys.stdout.buffer
         if ctx.meta["json"]:
+            from aip.core.results import schemas
+
             out.write(schemas.encode({"ok": True, "data": reply.data}) + b"\n")
         else:
             lines = iter(reply.lines)
             while some := list(islice(lines, _LINES_PER_WRITE)):
                 out.write("\n".join([*some, ""]).encode(errors="backslashreplace"))
-        return reply.status
+        return reply.exit_code
 
 
 def command(
     name: str, example: str, *, tail: str | None = None, group: click.Group | None = None
 ) -> Callable[[Callable[..., Reply | None]], click.Command]:
     return (group.command if group else click.command)(
-        name, cls=Command, example=example, tail=tail
+        name, cls=Subcommand, example=example, tail=tail
     )
 
 

@@ -9,7 +9,7 @@ from typing import TextIO
 
 from aip.core.errors import printable
 from aip.core.names import short
-from aip.shell.system.progress import WAITING
+from aip.repository import WAITING
 
 _QUIET_SECONDS = 1.0
 _QUIET_WAIT_MS = 250

@@ -4,8 +4,16 @@ import re
 
 from aip.core.errors import AipError, printable
 
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "\xb5s": 1e-6, "\u03bcs": 1e-6, "ms": 1e-3, "s": 1, "m": 60}
-_SECONDS["h"] = 3600
+_SECONDS = {
+    "ns": 1e-9,
+    "us": 1e-6,
+    "\xb5s": 1e-6,
+    "\u03bcs": 1e-6,
+    "ms": 1e-3,
+    "s": 1,
+    "m": 60,
+    "h": 3600,
+}
 _TERM = rf"([0-9]++\.?+[0-9]*+|\.[0-9]++)({'|'.join(_SECONDS)})"
 LONGEST = (2**63 - 1) / 1e9
 

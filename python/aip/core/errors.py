@@ -1,6 +1,6 @@
 """The one exception that AIP raises, and its closed list of codes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 Code = Literal[
@@ -51,20 +51,27 @@ _OFFENDERS_SHOWN = 20
 
 
 class AipError(Exception):
-    """A failure with a stable `code`, a `message` naming the cause, and a `hint` at the way out."""
+    """A failure with a stable `code`, a `message` naming the cause, and a `hint` at the way out.
+
+    Both speak of the API's own names, in backticks, which a front end may replace with its own.
+    `arguments` lists those in the message, where a user's text may stand too.
+    """
 
     def __init__(
         self,
         code: Code,
         message: str,
         hint: str | None = None,
-        details: dict[str, Any] | None = None,
+        details: Mapping[str, Any] | None = None,
+        *,
+        arguments: tuple[str, ...] = (),
     ) -> None:
         super().__init__(code, message, hint, details)
         self.code = code
         self.message = message
         self.hint = hint
-        self.details = details or {}
+        self.details = dict(details or {})
+        self.arguments = arguments
 
     def __str__(self) -> str:
         return self.message
@@ -101,9 +108,15 @@ def itemize(headline: str, offenders: Sequence[str]) -> str:
 
 
 def path_error(
-    code: Code, headline: str, offenders: dict[str, str], hint: str | None = None
+    code: Code, headline: str, offenders: Mapping[str, str], hint: str | None = None
 ) -> AipError:
     """An error about several paths, each with a remark that is appended to it."""
     paths = sorted(offenders)
     message = itemize(headline, [path + offenders[path] for path in paths])
     return AipError(code, message, hint, {"paths": [storable(path) for path in paths]})
+
+
+def missing_extra(module: str, extra: str) -> AipError:
+    message = f"this needs the package {module}, which comes with AIP's '{extra}' extra"
+    hint = f'in a clone of AIP, run: pip install ".[{extra}]"'
+    return AipError("missing-extra", message, hint, {"extra": extra})

@@ -1,6 +1,7 @@
 """Paths inside a state: relative, UTF-8, separated by `/`. The root directory is `""`."""
 
 from collections.abc import Container
+from itertools import accumulate
 
 from aip.core import limits
 from aip.core.errors import AipError, printable
@@ -25,7 +26,7 @@ def depth(path: str) -> int:
 
 def ancestors(path: str) -> list[str]:
     """The directories above `path`, outermost first, without the root."""
-    return [path[:index] for index, char in enumerate(path) if char == "/"]
+    return list(accumulate(path.split("/")[:-1], "{}/{}".format))
 
 
 def descent(path: str, known: Container[str]) -> list[str]:

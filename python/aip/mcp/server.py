@@ -31,7 +31,7 @@ def _arguments(name: str) -> type[msgspec.Struct]:
     method = getattr(Tools, name)
     hints = get_type_hints(method, include_extras=True)
     fields: list[Any] = [
-        (key, hints[key], *([] if each.default is each.empty else [each.default]))
+        (key, hints[key]) if each.default is each.empty else (key, hints[key], each.default)
         for key, each in inspect.signature(method).parameters.items()
         if key != "self"
     ]

@@ -6,24 +6,22 @@ from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar
 
 from msgspec import Meta, Struct, structs
 
-from aip.core.diff.representations import FileDiff, Style
+from aip.core.diff.representations import FileDiff
 from aip.core.judge.comparison import Comparison
 from aip.core.judge.verdicts import Verification, VerifyOptions
-from aip.core.model.changes import Change, File
+from aip.core.model.changes import Change, DiffStyle, File
 from aip.core.model.objects import Result
 from aip.core.results import types
+from aip.core.results.types import Restoration
 from aip.core.run import probe as probes
 from aip.core.run.command import CopyOptions, Evaluation
-from aip.core.workspace.restore_plan import Restoration
-from aip.repository import Repository
-from aip.shell.system import files
-from aip.shell.system.progress import Cancel
+from aip.repository import Cancel, Repository
 
 T = TypeVar("T")
 Offset = Annotated[int, Meta(ge=0, description="The next_offset of the previous page.")]
 Limit = Annotated[int, Meta(ge=1, le=1000)]
 Bytes = Annotated[int, Meta(ge=1, le=1 << 20)]
-State = Annotated[
+StateName = Annotated[
     str, Meta(description="HEAD, a label, or 4 or more digits of an ID; add ~N for an ancestor.")
 ]
 Access = Literal["read", "record", "run", "write"]
@@ -38,19 +36,19 @@ class Grants(NamedTuple):
     write: bool = False
 
 
-class Page(Struct, Generic[T]):
+class Page(Struct, Generic[T], frozen=True, kw_only=True):
     """Part of a list. `next_offset` is null on the last page."""
 
-    items: list[T]
+    items: Sequence[T]
     total: int
     next_offset: int | None
 
 
-class StatusPage(Page[Change]):
+class StatusPage(Page[Change], frozen=True, kw_only=True):
     head: str
 
 
-class Excerpt(Struct):
+class Excerpt(Struct, frozen=True, kw_only=True):
     """Part of a text. `total` and `next_offset` count bytes for an object, characters for a log."""
 
     text: str
@@ -63,7 +61,11 @@ def _next(total: int, offset: int, limit: int) -> int | None:
 
 
 def _page(items: Sequence[T], offset: int, limit: int) -> Page[T]:
-    return Page(list(items[offset : offset + limit]), len(items), _next(len(items), offset, limit))
+    return Page(
+        items=items[offset : offset + limit],
+        total=len(items),
+        next_offset=_next(len(items), offset, limit),
+    )
 
 
 ACCESS: dict[str, Access] = {}
@@ -112,13 +114,13 @@ class Tools:
         return _page(self._repository.intents(), offset, limit)
 
     @_tool("read")
-    def state_show(self, state: State = "HEAD") -> types.StateInfo:
+    def state_show(self, state: StateName = "HEAD") -> types.StateInfo:
         """A state, with its evidence and decisions."""
         return self._repository.state(state)
 
     @_tool("read")
     def state_files(
-        self, state: State = "HEAD", offset: Offset = 0, limit: Limit = 200
+        self, state: StateName = "HEAD", offset: Offset = 0, limit: Limit = 200
     ) -> Page[File]:
         """A state's files, sorted by path. Read one by giving its artifact to object_cat."""
         return _page(self._repository.files(state).files, offset, limit)
@@ -126,9 +128,9 @@ class Tools:
     @_tool("read")
     def diff(
         self,
-        a: State,
-        b: State | None = None,
-        style: Style = "patch",
+        a: StateName,
+        b: StateName | None = None,
+        style: DiffStyle = "patch",
         paths: tuple[str, ...] = (),
         offset: Offset = 0,
         limit: Limit = 20,
@@ -138,7 +140,7 @@ class Tools:
 
     @_tool("read")
     def evidence_list(
-        self, state: State | None = None, offset: Offset = 0, limit: Limit = 100
+        self, state: StateName | None = None, offset: Offset = 0, limit: Limit = 100
     ) -> Page[types.EvidenceInfo]:
         """The evidence about one state, or about all. Reported evidence is only a claim."""
         return _page(self._repository.evidence(state), offset, limit)
@@ -154,7 +156,11 @@ class Tools:
     ) -> Excerpt:
         """The output of a run, or its last `tail` lines."""
         text = self._repository.log(evidence, stderr=stderr, tail=tail).text
-        return Excerpt(text[offset : offset + limit], len(text), _next(len(text), offset, limit))
+        return Excerpt(
+            text=text[offset : offset + limit],
+            total=len(text),
+            next_offset=_next(len(text), offset, limit),
+        )
 
     @_tool("read")
     def decision_list(self, offset: Offset = 0, limit: Limit = 100) -> Page[types.DecisionInfo]:
@@ -180,7 +186,11 @@ class Tools:
         # A page ends after a whole character: up to three continuation bytes come along.
         rest = window[limit:]
         end = limit + len(rest) - len(rest.lstrip(bytes(range(0x80, 0xC0))))
-        return Excerpt(window[:end].decode(errors="replace"), total, _next(total, offset, end))
+        return Excerpt(
+            text=window[:end].decode(errors="replace"),
+            total=total,
+            next_offset=_next(total, offset, end),
+        )
 
     @_tool("read")
     def object_verify(self, id: str | None = None) -> types.Verified:
@@ -204,7 +214,7 @@ class Tools:
         self,
         title: str | None = None,
         intent: str | None = None,
-        base: State | None = None,
+        base: StateName | None = None,
         label: str | None = None,
     ) -> types.Snapshot:
         """Record the workspace as a child of base (default HEAD). Give a title or an intent."""
@@ -215,7 +225,7 @@ class Tools:
         self,
         command: str,
         result: Result,
-        state: State = "HEAD",
+        state: StateName = "HEAD",
         reporter: str = "unspecified",
         notes: str = "",
     ) -> types.EvidenceInfo:
@@ -225,12 +235,12 @@ class Tools:
         )
 
     @_tool("record")
-    def choose(self, state: State, reason: str) -> types.DecisionInfo:
+    def choose(self, state: StateName, reason: str) -> types.DecisionInfo:
         """Record the decision for a state, over the other candidates of its intent."""
         return self._repository.choose(state, reason)
 
     @_tool("record")
-    def verify(self, state: State, no_baseline: bool = False) -> Verification:
+    def verify(self, state: StateName, no_baseline: bool = False) -> Verification:
         """Run the repository's own checks in fresh copies of a state's parent and of the state.
         Use no_baseline for a bug fix. Commands that the user has not approved are refused."""
         options = VerifyOptions(
@@ -240,7 +250,7 @@ class Tools:
         return self._repository.verify(state, options, cancel=self._cancel)
 
     @_tool("record")
-    def probe(self, state: State, request: dict[str, Any]) -> probes.Probe:
+    def probe(self, state: StateName, request: dict[str, Any]) -> probes.Probe:
         """Run a request in a fresh copy of a state, if the server's policy names it. A request is
         {kind: "cli", probeId, interfaceId, operationId, executable, subcommandPath: [], channels:
         {argument: {}, option: {}, environment: {}, stdin: {kind: "absent"}}}."""
@@ -249,7 +259,7 @@ class Tools:
     @_tool("run")
     def evaluate(
         self,
-        state: State,
+        state: StateName,
         argv: list[str],
         timeout: str = "5m",
         with_paths: tuple[str, ...] = (),
@@ -257,7 +267,7 @@ class Tools:
     ) -> Evaluation:
         """Run a program, without a shell, in a fresh copy of a state. Read its output with
         evidence_log."""
-        copy = CopyOptions(with_paths, reuse)
+        copy = CopyOptions(with_paths=with_paths, reuse=reuse)
         return self._repository.evaluate(
             state, argv, timeout=timeout, copy=copy, cancel=self._cancel
         )
@@ -267,10 +277,10 @@ class Tools:
         self,
         argv: list[str],
         intent: str | None = None,
-        states: tuple[State, ...] = (),
+        states: tuple[StateName, ...] = (),
         jobs: int = 1,
         repeat: int = 1,
-        tests_from: State | None = None,
+        tests_from: StateName | None = None,
         protect: tuple[str, ...] = (),
         timeout: str = "5m",
         with_paths: tuple[str, ...] = (),
@@ -286,7 +296,7 @@ class Tools:
             tests_from=tests_from,
             protect=protect,
             timeout=timeout,
-            copy=CopyOptions(with_paths, reuse),
+            copy=CopyOptions(with_paths=with_paths, reuse=reuse),
             cancel=self._cancel,
         )
 
@@ -294,31 +304,31 @@ class Tools:
     def attempt(
         self,
         argv: list[str],
-        base: State = "HEAD",
+        base: StateName = "HEAD",
         title: str | None = None,
         intent: str | None = None,
         label: str | None = None,
     ) -> types.Snapshot:
         """Run a program that edits a copy of base, and record the outcome as a child of base."""
-        with files.descriptor(os.open(os.devnull, os.O_RDONLY)) as nothing:
+        with open(os.devnull, "rb") as nothing:
             return self._repository.attempt(
                 argv,
                 title,
                 base=base,
                 intent=intent,
                 label=label,
-                stdin=nothing,
+                stdin=nothing.fileno(),
                 stdout=2,
                 cancel=self._cancel,
             )
 
     @_tool("write")
-    def restore(self, state: State, dry_run: bool = False) -> Restoration:
+    def restore(self, state: StateName, dry_run: bool = False) -> Restoration:
         """Make the workspace equal a state, and move HEAD. Unsaved work is saved first."""
         return self._repository.restore(state, dry_run=dry_run)
 
     @_tool("write")
-    def apply(self, state: State, dry_run: bool = False) -> Restoration:
+    def apply(self, state: StateName, dry_run: bool = False) -> Restoration:
         """Write a state's change from its parent into the workspace."""
         return self._repository.apply(state, dry_run=dry_run)
 
@@ -328,6 +338,6 @@ class Tools:
         return self._repository.undo(dry_run=dry_run)
 
     @_tool("write")
-    def materialize(self, state: State, destination: str) -> types.Materialization:
+    def materialize(self, state: StateName, destination: str) -> types.Materialization:
         """Rebuild a state in a new directory outside the repository."""
         return self._repository.materialize(state, destination)

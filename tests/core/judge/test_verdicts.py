@@ -2,18 +2,22 @@ import pytest
 
 from aip.core.judge import comparison, junit
 from aip.core.judge.comparison import Trial
-from aip.core.judge.verdicts import STATUS_OF, CommandResult, Phase, Verification, exit_code, worst
-from aip.core.run import trust
-from projects import refused
+from aip.core.judge.verdicts import STATUS_OF, CommandResult, Phase, Verification, worst
 
 
-def command(reason):
-    return CommandResult(STATUS_OF[reason], reason, "c", ("c",), "cli", int(bool(reason)), 1, "e")
+def command(reason, exit_code=None):
+    code = int(bool(reason)) if exit_code is None else exit_code
+    run = {"command": "c", "argv": ("c",), "source": "cli", "duration_ms": 1, "evidence": "e"}
+    return CommandResult(status=STATUS_OF[reason], reason=reason, exit_code=code, **run)
+
+
+def claim(shape, status, reason, **parts):
+    return shape(status=status, reason=reason, state="s", **parts)
 
 
 def phase(*reasons):
     commands = tuple(map(command, reasons))
-    return Phase(STATUS_OF[worst(commands)], worst(commands), "s", commands)
+    return claim(Phase, STATUS_OF[worst(commands)], worst(commands), commands=commands)
 
 
 def test_a_phase_takes_the_first_of_the_worst():
@@ -24,68 +28,24 @@ def test_a_phase_takes_the_first_of_the_worst():
 @pytest.mark.parametrize(
     "build",
     [
-        lambda: Phase("pass", None, "s"),
-        lambda: Phase("pass", None, "s", (command("timeout"),)),
-        lambda: Phase("fail", "timeout", "s"),
-        lambda: Phase("fail", "changed_file_does_not_compile", "s"),
-        lambda: CommandResult("pass", None, "c", ("c",), "cli", 1, 1, "e"),
-        lambda: Verification("pass", None, "s"),
-        lambda: Verification("pass", None, "s", phase(None)),
-        lambda: Verification("pass", None, "s", phase("command_failed"), phase(None)),
-        lambda: Verification("inconclusive", "baseline_failed", "s", phase("timeout")),
-        lambda: Verification("pass", None, "s", None, phase("command_failed")),
-        lambda: Verification("not_run", "policy_refused", "s"),
+        lambda: claim(Phase, "pass", None),
+        lambda: claim(Phase, "pass", None, commands=(command("timeout"),)),
+        lambda: claim(Phase, "fail", "timeout"),
+        lambda: claim(Phase, "fail", "changed_file_does_not_compile"),
+        lambda: command(None, exit_code=1),
+        lambda: claim(Verification, "pass", None),
+        lambda: claim(Verification, "pass", None, baseline=phase(None)),
+        lambda: claim(
+            Verification, "pass", None, baseline=phase("command_failed"), after=phase(None)
+        ),
+        lambda: claim(Verification, "inconclusive", "baseline_failed", baseline=phase("timeout")),
+        lambda: claim(Verification, "pass", None, after=phase("command_failed")),
+        lambda: claim(Verification, "not_run", "policy_refused"),
     ],
 )
 def test_impossible_shapes_are_refused(build):
     with pytest.raises(ValueError, match="impossible"):
         build()
-
-
-def test_every_reason_has_its_exit_code():
-    codes = {reason: exit_code(status, reason) for reason, status in STATUS_OF.items()}
-    assert {reason for reason, code in codes.items() if code != 3} == {
-        None,
-        "dry_run",
-        "no_changes_to_verify",
-        "command_failed",
-        "changed_file_does_not_compile",
-        "policy_refused",
-    }
-    assert (codes[None], codes["dry_run"], codes["command_failed"], codes["policy_refused"]) == (
-        0,
-        0,
-        2,
-        4,
-    )
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "a | b",
-        "a && b",
-        "a&&b",
-        "a; b",
-        "a > f",
-        "a >f",
-        "a 2>&1",
-        "a &",
-        "a\nb",
-        "a\tb",
-        "a 'b",
-        "",
-        " ",
-    ],
-)
-def test_shell_syntax_is_an_error(text):
-    with refused("invalid-config"):
-        trust.split(text, "here", "invalid-config")
-
-
-def test_quoted_operators_are_plain_text():
-    text = r"""sh -c 'a && b' "|" \; -k=a|b x>=1"""
-    assert trust.split(text, "", "usage") == ("sh", "-c", "a && b", "|", ";", "-k=a|b", "x>=1")
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,7 @@
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aip.core import durations, names
 from aip.core.model import history
-from projects import refused
 
 
 @given(st.permutations("abcdefghij"), st.data())
@@ -49,33 +46,3 @@ def test_candidates_and_their_base():
     assert history.common_ancestor(["a2", "b"], parent.get) == "base"
     assert history.common_ancestor(["a2", "a"], parent.get) == "a"
     assert history.common_ancestor(["other", "a"], parent.get) is None
-
-
-@pytest.mark.parametrize(
-    ("text", "seconds"),
-    [
-        ("500ms", 0.5),
-        ("90s", 90),
-        ("1h30m", 5400),
-        ("1.5s", 1.5),
-        (".5m", 30),
-        ("2\xb5s", 2e-6),
-        ("0", 0),
-    ],
-)
-def test_durations(text, seconds):
-    assert durations.parse(text) == pytest.approx(seconds)
-
-
-@pytest.mark.parametrize(
-    "text", ["", "5", "-1s", "1d", "s", "1 s", "1e3s", "\u0663s", "9" * 400 + "h"]
-)
-def test_bad_durations(text):
-    with refused("invalid-argument", "not a duration"):
-        durations.parse(text)
-
-
-@pytest.mark.parametrize("label", ["", "HEAD", "a b", "a~1", "-x", "a\x1b", "f" * 64, "x" * 201])
-def test_labels_that_could_not_be_used(label):
-    with refused("invalid-argument", "label"):
-        names.check_label(label)

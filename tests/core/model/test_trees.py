@@ -1,11 +1,13 @@
+import copy
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from aip.core import paths
-from aip.core.model import effects, encoding, validity
+from aip.core.model import editing, effects, encoding, trees, validity
 from aip.core.model.objects import Effects, Entry, Inputs, Tree
-from aip.core.model.trees import EMPTY_ID, Forest, edits_from
+from aip.core.model.trees import EMPTY_ID, edits_from
 
 
 def entry(path, version=0, kind="file"):
@@ -16,16 +18,28 @@ class Shelf:
     """Keeps trees as bytes, so that each is decoded and validated when it is used again."""
 
     def __init__(self):
-        self.data = {}
+        self.data = {EMPTY_ID: encoding.encode(trees.EMPTY)}
 
-    def forest(self):
-        return Forest(lambda ids: [validity.parse(i, self.data[i], Tree) for i in ids])
+    def expect(self, identities):
+        assert self.data.keys() >= set(identities)
+
+    def tree(self, identity):
+        return validity.parse(identity, self.data[identity], Tree)
+
+    def size(self, identity):
+        return validity.size(self.tree(identity))
+
+    def page(self, page, prefix):
+        trees.check_page(page, prefix, tree := self.tree(page.id))
+        return tree
 
     def patch(self, root, files):
-        forest = self.forest()
-        result = forest.patch(root, edits_from(files.items()))
-        self.data |= forest.drafts(result)
-        return result
+        edits = edits_from(files.items())
+        given = copy.deepcopy(edits)
+        new = editing.edit(self, root, edits)
+        assert edits == given
+        self.data |= {made.id: made.data for made in new.made}
+        return new.root
 
 
 def without_clashes(files):
@@ -49,8 +63,8 @@ def test_patching_and_diffing_agree_with_plain_dictionaries(old, new):
         for path in sorted({*old, *new}, key=str.encode)
         if old.get(path) != new.get(path)
     ]
-    assert list(shelf.forest().diff(before, after)) == expected
-    assert {path: shelf.forest().find(after, path) for path in new} == new
+    assert list(trees.diff(shelf, before, after)) == expected
+    assert {path: trees.find(shelf, after, path) for path in new} == new
 
 
 @given(st.lists(st.tuples(st.integers(0, 700), st.integers(0, 500), st.booleans()), max_size=5))
@@ -61,7 +75,7 @@ def test_pages_depend_on_the_contents_and_not_on_their_history(steps):
         changed = {path for path in step if (path in files) != adds}
         files = {path: each for path, each in (files | step).items() if each}
         earlier, root = root, shelf.patch(root, step)
-        assert {path for path, _, _ in shelf.forest().diff(earlier, root)} == changed
+        assert {path for path, _, _ in trees.diff(shelf, earlier, root)} == changed
     assert root == Shelf().patch(EMPTY_ID, files)
 
 
@@ -76,15 +90,14 @@ def test_an_edit_in_a_huge_directory_rewrites_a_few_small_pages():
 def test_depth_needs_no_recursion():
     shelf, path = Shelf(), "d/" * 1020 + "f"
     root = shelf.patch(EMPTY_ID, {path: entry(path)})
-    assert [delta[0] for delta in shelf.forest().diff(EMPTY_ID, root)] == [path]
+    assert [delta[0] for delta in trees.diff(shelf, EMPTY_ID, root)] == [path]
 
 
 def test_effects_and_inputs_are_paged():
     deltas = [(f"{n:05}", entry("x", n), None) for n in range(2500)]
-    made = []
-    step = effects.record(
-        "0" * 64, EMPTY_ID, deltas, "1" * 64, lambda o: made.append(o) or encoding.identify(o)
-    )
+    pages, tallies = zip(*effects.pages(deltas), strict=True)
+    step = effects.step(base="0" * 64, tree=EMPTY_ID, intent="1" * 64, tallies=tallies)
+    made = [each.value for each in (*pages, *step.objects)]
     assert [len(o.effects) for o in made if isinstance(o, Effects)] == [1024, 1024, 452]
     inputs = [each for o in made if isinstance(o, Inputs) for each in o.artifacts]
     assert inputs == sorted(before.id for _, before, _ in deltas)

@@ -8,7 +8,7 @@ def unreachable():
 
 
 def test_only_unignored_paths_inside_the_source_are_recorded():
-    space = redirect.Spaces("/src", "/copy", lambda path, _: path in ("", ".venv"))
+    space = redirect.Roots("/src", "/copy", lambda path, _: path in ("", ".venv"))
     found = [p for p in ("/src", "/src/a", "/src/.venv", "/src2", "/") if space.records(p, True)]
     assert [space.twin(path) for path in found] == ["/copy", "/copy/a"]
 

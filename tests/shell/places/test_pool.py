@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import aip
+from aip.shell.places import pool
 from projects import contents
 
 REUSE = aip.CopyOptions(reuse=True)
@@ -62,10 +63,13 @@ def test_a_file_of_one_state_never_passes_for_build_output_in_another(project):
     assert run(project, hidden, "test", "!", "-e", "gen.o").result == "pass"
 
 
-def test_concurrent_runs_never_share_a_copy(project):
+def test_concurrent_runs_never_share_a_copy_and_the_pool_stays_small(project, monkeypatch):
+    monkeypatch.setattr(pool, "_SIZE", 2)
     base = project.commit({"f": "0"})
     states = [project.commit({"f": str(n)}, base=base) for n in range(1, 7)]
     script = "a=$(cat f); mkdir busy && sleep 0.2 && rmdir busy && cat f && test $a = $(cat f)"
     result = project.repo.compare(["sh", "-c", script], states=states, jobs=6, copy=REUSE)
     assert [project.repo.log(row.evidence).text for row in result.candidates] == list("123456")
-    assert 0 < len(project.repo.clean().removed) <= 7
+    assert 0 < len(project.repo.clean().removed) < 7
+    project.repo.compare(["true"], states=states, copy=REUSE)
+    assert len(project.repo.clean().removed) == 1

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from aip.core.rules.ignore import Rules
-from aip.core.run.redirect import Spaces
+from aip.core.run.redirect import Roots
 from aip.shell.places.redirection.environment import redirect
 
 RULES = Rules(dict(enumerate([".venv", "build", "*.so", "_version.py", "__pycache__"], 1)))
@@ -117,7 +117,7 @@ class Project:
     def redirect(self, program="sh", *arguments):
         self.runs += 1
         (scratch := self.root / f"run's {self.runs}").mkdir()
-        space = Spaces(
+        space = Roots(
             str(self.source),
             str(self.copy),
             lambda path, folder: RULES.line(path, is_directory=folder) is not None,

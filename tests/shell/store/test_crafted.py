@@ -8,7 +8,7 @@ import pytest
 from aip.core import limits
 from aip.core.model import effects, encoding
 from aip.core.model.objects import Intent, Operation, State
-from packs import first_pack, opened, plant, record, writing, zeros
+from packs import first_pack, index_of, plant, record, writing, zeros
 from projects import contents, refused
 
 FILE = encoding.artifact_id(b"../outside")
@@ -111,10 +111,10 @@ def test_a_record_cannot_unpack_to_more_than_it_may(project, tmp_path, code, siz
     with writing(project) as txn:
         root = identity.hex() if code else tree(txn, ["a", "file", identity.hex(), size])
         state = state_of(txn, root)
-    with opened(project) as store, store.index.writing(), first_pack(project).open("ab") as pack:
-        store.index.add_places([(identity, code, 1, pack.tell(), len(frames), size)])
+    with index_of(project) as index, index.writing(), first_pack(project).open("ab") as pack:
+        index.add_places([(identity, code, 1, pack.tell(), len(frames), size)])
         pack.write(record(identity, code, size, frames))
-        store.index.set_pack(1, pack.tell())
+        index.set_pack(1, pack.tell())
     for arguments in (
         ["materialize", state, "--to", tmp_path / "copy"],
         ["object", "cat", identity.hex()],

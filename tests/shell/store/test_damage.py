@@ -227,7 +227,7 @@ def test_an_unfinished_transaction_is_no_loss(project):
     head, index = project.commit({"a": "1"}), project.root / ".aip/index.sqlite"
     old = index.read_bytes()
     project.commit({"a": "2"})
-    offset = place_of(project, artifact_id(b"2"))[3]
+    offset = place_of(project, artifact_id(b"2")).offset
     pack = first_pack(project)
     # As after a power cut, which lost the note and one record but kept others.
     flip(pack, offset)

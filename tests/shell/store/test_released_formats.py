@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import aip
-from aip.core.model.objects import TYPE_NAMES
+from aip.shell.store.records import TYPE_CODES
 from projects import LINKS, contents
 
 DATA = Path(__file__).parents[2] / "data"
@@ -32,7 +32,7 @@ def repo(request, tmp_path):
 
 
 def test_every_type_of_object_is_there_and_verifies(repo):
-    assert set(EXPECTED["objects"]) == set(TYPE_NAMES)
+    assert set(EXPECTED["objects"]) == set(TYPE_CODES)
     for kind, identities in EXPECTED["objects"].items():
         assert {repo.show_object(identity).type for identity in identities} == {kind}
     assert repo.verify_objects().objects == sum(map(len, EXPECTED["objects"].values()))

@@ -268,3 +268,13 @@ def test_a_read_only_directory_is_named_and_the_run_can_be_finished(project):
     assert [change.path for change in project.repo.restore(fix).changes] == ["locked/b"]
     assert project.repo.undo().head == base
     assert project.changes() == {}
+
+
+def test_a_file_cannot_be_applied_over_a_directory_that_keeps_other_files(project):
+    base = project.commit({"a/old": "1"})
+    shutil.rmtree(project.root / "a")
+    fix = project.commit({"a": "file"})
+    project.repo.restore(base)
+    project.write({"a/mine": "unsaved"})
+    with refused("conflict", "a/mine: a file and a directory would need the same name"):
+        project.repo.apply(fix)

@@ -14,9 +14,8 @@ from hypothesis import strategies as st
 
 import aip
 import edits
-from aip.shell.store import layout
 from aip.shell.system import engine, files, lock, progress
-from aip.shell.workspace import stamps
+from aip.shell.workspace import stat_pass
 from projects import AIP, LINKS, Project, eventually
 
 
@@ -109,9 +108,9 @@ def test_a_small_change_only_amends_the_cache_and_either_file_may_go(project, lo
 def test_an_early_stat_pass_is_dropped_if_another_command_rewrote_files(project, monkeypatch):
     first, second = project.commit({"f": "1"}), project.commit({"f": "2"})
     eventually(lambda: not reads(project))
-    stamps.start_early(layout.Layout(str(project.root)))
+    stat_pass.start_early(str(project.root))
     time.sleep(0.05)
-    monkeypatch.setattr(stamps, "_HEAD_START_SECONDS", 600)
+    monkeypatch.setattr(stat_pass, "_HEAD_START_SECONDS", 600)
     project.cli("restore", first)
     project.repo.restore(second)
     assert (project.root / "f").read_text() == "2"
@@ -121,7 +120,7 @@ def test_no_early_stat_pass_starts_beside_a_writer(project):
     """It may be a restore that will change files and then die, without a commit to show for it."""
     first = project.commit({"f": "1"})
     eventually(lambda: not reads(project))
-    with lock.writer_lock(str(project.root / ".aip/lock")):
+    with lock.WriterLock(str(project.root / ".aip/lock")):
         argv = [*AIP, "restore", first]
         waiting = subprocess.Popen(argv, cwd=project.root, stderr=subprocess.PIPE)
         assert b"waiting" in waiting.stderr.readline()

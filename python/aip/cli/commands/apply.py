@@ -5,15 +5,16 @@ from collections.abc import Iterator
 import click
 from click.core import ParameterSource
 
+from aip.cli import exit_codes
 from aip.cli.options import STATE, dry_run_option
 from aip.cli.render.changes import restoration_lines
 from aip.cli.render.verification import verification_lines
 from aip.cli.signals import cancellation
 from aip.cli.subcommand import Reply, command, paint, repository
 from aip.cli.verify_options import verify_options
-from aip.core.judge.verdicts import VerifyOptions, exit_code
+from aip.core.judge.verdicts import VerifyOptions
+from aip.core.results.verified_apply import VerifiedApplication
 from aip.core.run.command import CopyOptions
-from aip.core.workspace.restore_plan import VerifiedApplication
 from aip.repository import Repository
 
 
@@ -40,7 +41,9 @@ def apply_command(
                 state, options, dry_run=dry_run, copy=copy, cancel=cancel
             )
         return Reply(
-            checked, _verified_lines(opened, checked), exit_code(checked.status, checked.reason)
+            checked,
+            _verified_lines(opened, checked),
+            exit_codes.of_verification(checked.status, checked.reason),
         )
     for name in context.params.keys() - {"state", "dry_run", "verify"}:
         if context.get_parameter_source(name) == ParameterSource.COMMANDLINE:

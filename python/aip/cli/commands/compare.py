@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from aip.cli.exit_codes import EXIT_CODES
+from aip.cli import exit_codes
 from aip.cli.options import INTENT, STATE, allow_option
 from aip.cli.render.changes import line_counts
 from aip.cli.run_options import copy_options, run_options
@@ -62,7 +62,7 @@ def compare_command(argv: tuple[str, ...], **options: Any) -> Reply:
     """
     with cancellation() as cancel:
         result = repository().compare(argv, cancel=cancel, **options)
-    return Reply(result, _comparison_lines(result), EXIT_CODES[result.result])
+    return Reply(result, _comparison_lines(result), exit_codes.of_result(result.result))
 
 
 def _comparison_lines(result: Comparison) -> Iterator[str]:
@@ -96,20 +96,21 @@ def _name(row: Row) -> str:
 
 
 def _cells(row: Row, is_base: bool) -> list[str]:
-    size, tests = row.size, row.tests
+    labels = [paint.cyan(printable(label)) for label in row.labels]
+    if is_base:
+        labels.append("(base)")
+    change, counts = "", ["", "", ""]
+    if size := row.size:
+        change = f"{plural(size.files, 'file')} {line_counts(size.insertions, size.deletions)}"
+    if tests := row.tests:
+        counts = [str(len(each)) for each in (tests.fixed, tests.broken, tests.removed)]
     return [
         paint.id(row.state),
-        " ".join([*(paint.cyan(printable(label)) for label in row.labels), *["(base)"] * is_base]),
+        " ".join(labels),
         paint.yellow("flaky") if row.flaky else paint.result(row.result),
         "" if row.duration_ms is None else durations.show(row.duration_ms / 1000),
-        f"{plural(size.files, 'file')} {line_counts(size.insertions, size.deletions)}"
-        if size
-        else "",
-        *(
-            [str(len(each)) for each in (tests.fixed, tests.broken, tests.removed)]
-            if tests
-            else [""] * 3
-        ),
+        change,
+        *counts,
         paint.id(row.evidence) if row.evidence else "",
     ]
 

@@ -9,8 +9,9 @@ from aip.cli.render.changes import line_counts
 from aip.cli.subcommand import Reply, command, paint, repository, wants_json
 from aip.cli.terminal import table
 from aip.core import limits
-from aip.core.diff.representations import Diff, FileDiff, Patch, Stat, Style, Text, TooLarge, mode
+from aip.core.diff.representations import Diff, FileDiff, Patch, Stat, Text, TooLarge, mode
 from aip.core.errors import path_error, plural, printable
+from aip.core.model.changes import DiffStyle
 
 
 @command("diff", "aip diff fix-a fix-b --patch -- src", tail="paths")
@@ -22,7 +23,7 @@ def diff_command(a: str, b: str | None, patch: bool, stat: bool, paths: tuple[st
     """Show the changes from state A to B, or from A's parent to A."""
     if patch and stat:
         raise click.UsageError("--patch and --stat exclude each other.")
-    style: Style = "patch" if patch else "stat" if stat else "text"
+    style: DiffStyle = "patch" if patch else "stat" if stat else "text"
     result = repository().diff(a, b, style=style, paths=paths)
     if stat:
         return Reply(result, _stat_lines(result))
@@ -40,13 +41,13 @@ def diff_command(a: str, b: str | None, patch: bool, stat: bool, paths: tuple[st
 def _change_lines(change: FileDiff, patch: bool) -> Iterator[str]:
     before, after = change.before, change.after
     if not patch:
-        modes = (
-            f" ({mode(before)} -> {mode(after)})"
-            if before and after and mode(before) != mode(after)
-            else ""
-        )
+        modes = ""
+        if before and after and mode(before) != mode(after):
+            modes = f" ({mode(before)} -> {mode(after)})"
         yield paint.bold(f"{change.change} {printable(change.path)}{modes}")
-    for shown in change.representations if patch or change.change != "mode" else ():
+        if change.change == "mode":
+            return
+    for shown in change.representations:
         if not isinstance(shown, Text | Patch):
             yield (
                 "too large to compare" if isinstance(shown, TooLarge) else "binary content differs"

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from aip.cli.exit_codes import EXIT_CODES
+from aip.cli import exit_codes
 from aip.cli.options import STATE
 from aip.cli.render.evidence import output_tail
 from aip.cli.run_options import copy_options, run_options
@@ -34,7 +34,7 @@ def evaluate_command(state: str, argv: tuple[str, ...], **options: Any) -> Reply
     opened = repository()
     with cancellation() as cancel:
         result = opened.evaluate(state, argv, cancel=cancel, **options)
-    return Reply(result, _evaluation_lines(opened, result), EXIT_CODES[result.result])
+    return Reply(result, _evaluation_lines(opened, result), exit_codes.of_result(result.result))
 
 
 def _evaluation_lines(opened: Repository, result: Evaluation) -> Iterator[str]:
@@ -43,13 +43,12 @@ def _evaluation_lines(opened: Repository, result: Evaluation) -> Iterator[str]:
     ending = result.termination if result.exit_code is None else f"exit {result.exit_code}"
     took = durations.show(result.duration_ms / 1000)
     yield f"{paint.result(result.result)}: {paint.id(result.state)}, {ending} after {took}"
-    changed = [
-        *result.changed_paths[:_CHANGES_SHOWN],
-        *["..."][: len(result.changed_paths) > _CHANGES_SHOWN],
-    ]
-    log = paint.dim(f"aip evidence log {short(result.id)}") + (
-        " (truncated)" if result.truncated else ""
-    )
+    changed = list(result.changed_paths[:_CHANGES_SHOWN])
+    if len(result.changed_paths) > _CHANGES_SHOWN:
+        changed.append("...")
+    log = paint.dim(f"aip evidence log {short(result.id)}")
+    if result.truncated:
+        log += " (truncated)"
     rows = {
         "cause": printable(result.cause or ""),
         "changed": printable(", ".join(changed)),
@@ -58,4 +57,4 @@ def _evaluation_lines(opened: Repository, result: Evaluation) -> Iterator[str]:
         "output": log,
         "copy": printable(result.directory or "") + (" (reused)" if result.reused else ""),
     }
-    yield from table([row for row in rows.items() if row[1]], "  ")
+    yield from table([(name, text) for name, text in rows.items() if text], "  ")

@@ -8,6 +8,7 @@ from aip.cli.options import INTENT
 from aip.cli.subcommand import Reply, command, paint, repository
 from aip.core.errors import printable
 from aip.core.model.history import outline
+from aip.core.model.ids import StateId
 from aip.core.results.types import HistoryEntry
 
 
@@ -22,7 +23,7 @@ def history_command(intent: str | None) -> Reply:
     return Reply({"states": entries}, _graph({entry.id: entry for entry in entries}))
 
 
-def _graph(entries: dict[str, HistoryEntry]) -> Iterator[str]:
+def _graph(entries: dict[StateId, HistoryEntry]) -> Iterator[str]:
     for identity, lead in outline({key: entry.parents for key, entry in entries.items()}):
         entry = entries[identity]
         marks = [paint.bold("HEAD")] if entry.head else []

@@ -1,11 +1,13 @@
 """`aip mcp`."""
 
+from importlib.util import find_spec
 from typing import BinaryIO
 
 import click
 
 from aip.cli.options import read_message
 from aip.cli.subcommand import command
+from aip.core.errors import missing_extra
 from aip.repository import Repository
 
 
@@ -22,13 +24,15 @@ def mcp_command(
     policy: BinaryIO | None, trust_repo_config: bool, allow_run: bool, allow_write: bool
 ) -> None:
     """Serve this repository to a coding agent, over MCP on stdio."""
-    from aip.shell.system.extras import require
-
-    require("mcp", "mcp")
+    if find_spec("mcp") is None:
+        raise missing_extra("mcp", "mcp")
     from aip.mcp.server import serve
     from aip.mcp.tools import Grants
 
     grants = Grants(
-        read_message(policy) if policy else None, trust_repo_config, allow_run, allow_write
+        policy=read_message(policy) if policy else None,
+        trust_repo_config=trust_repo_config,
+        run=allow_run,
+        write=allow_write,
     )
     serve(Repository.open(), grants)

@@ -28,8 +28,10 @@ def show(identity: str) -> Reply:
 def _object_lines(found: ObjectInfo) -> Iterator[str]:
     yield f"{paint.bold(found.type)} {found.id}"
     for key, value in found.object.items():
+        if key == "type":
+            continue
         items = value if key in ("entries", "pages", "effects", "artifacts") else [value]
-        for number, item in enumerate(items if key != "type" else ()):
+        for number, item in enumerate(items):
             text = paint.content(msgspec.json.encode(item).decode())
             yield f"  {'' if number else key:17} {text}"
 

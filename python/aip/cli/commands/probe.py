@@ -39,10 +39,10 @@ def _probe_lines(result: Probe) -> Iterator[str]:
     for name, body in {"stdout": seen.stdout, "stderr": seen.stderr, **artifacts}.items():
         if isinstance(body, AbsentBody):
             yield paint.dim(f"--- {name}: absent ---")
-        elif (
-            text := body.value
-            if isinstance(body, TextBody)
-            else msgspec.json.encode(body.value).decode()
-        ):
+            continue
+        text = (
+            body.value if isinstance(body, TextBody) else msgspec.json.encode(body.value).decode()
+        )
+        if text:
             yield paint.dim(f"--- {name} ---")
             yield from map(paint.content, text.removesuffix("\n").split("\n"))

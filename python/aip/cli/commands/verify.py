@@ -2,12 +2,13 @@
 
 import click
 
+from aip.cli import exit_codes
 from aip.cli.options import STATE
 from aip.cli.render.verification import verification_lines
 from aip.cli.signals import cancellation
 from aip.cli.subcommand import Reply, command, repository
 from aip.cli.verify_options import verify_options
-from aip.core.judge.verdicts import VerifyOptions, exit_code
+from aip.core.judge.verdicts import VerifyOptions
 from aip.core.run.command import CopyOptions
 
 
@@ -24,5 +25,7 @@ def verify_command(state: str, options: VerifyOptions, copy: CopyOptions) -> Rep
     with cancellation() as cancel:
         result = opened.verify(state, options, copy=copy, cancel=cancel)
     return Reply(
-        result, verification_lines(opened, result), exit_code(result.status, result.reason)
+        result,
+        verification_lines(opened, result),
+        exit_codes.of_verification(result.status, result.reason),
     )

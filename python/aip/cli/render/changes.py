@@ -8,8 +8,7 @@ from aip.cli.subcommand import paint
 from aip.core import paths
 from aip.core.errors import itemize, plural, printable
 from aip.core.model.changes import Change
-from aip.core.results.types import Snapshot
-from aip.core.workspace.restore_plan import Restoration
+from aip.core.results.types import Restoration, Snapshot
 
 
 def change_lines(changes: Iterable[Change]) -> Iterator[str]:

@@ -4,11 +4,17 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from io import StringIO
-from itertools import compress, count
-from operator import ne
+from typing import NamedTuple
 
-Span = tuple[int, int, int, int]
-"""Old lines [0]:[1] become new lines [2]:[3]."""
+
+class Span(NamedTuple):
+    """These old lines become these new ones."""
+
+    old_start: int
+    old_end: int
+    new_start: int
+    new_end: int
+
 
 _CONTEXT = 3
 _SMALL_GAP = 40_000
@@ -23,6 +29,7 @@ def lines(text: str) -> list[str]:
 def middles(old: bytes, new: bytes) -> tuple[int, bytes, bytes]:
     """Cuts off the lines that two texts share at each end, but for a hunk's context, so that only
     the rest need be split. Also gives the number of lines cut from the start."""
+    # Bisecting compares in C, where a loop over the bytes of a 16 MiB file would take a second.
     view, shortest = memoryview(new), min(len(old), len(new))
     same = bisect_left(range(shortest), True, key=lambda n: not old.startswith(view[: n + 1]))
     start = old.rfind(b"\n", 0, same) + 1
@@ -42,11 +49,14 @@ def one_span(old: list[str], new: list[str], span: Span | None = None) -> list[S
     a, c = a + same, c + same
     same = _common(old[a:b][::-1], new[c:d][::-1])
     b, d = b - same, d - same
-    return [(a, b, c, d)] if a < b or c < d else []
+    return [Span(a, b, c, d)] if a < b or c < d else []
 
 
 def _common(old: list[str], new: list[str]) -> int:
-    return next(compress(count(), map(ne, old, new)), min(len(old), len(new)))
+    for count, (one, other) in enumerate(zip(old, new, strict=False)):
+        if one != other:
+            return count
+    return min(len(old), len(new))
 
 
 def spans(old: list[str], new: list[str]) -> list[Span]:
@@ -62,13 +72,16 @@ def spans(old: list[str], new: list[str]) -> list[Span]:
             ends = [(a + i, c + j) for i, j in anchors]
             starts = [(a, c), *((i + 1, j + 1) for i, j in ends)]
             for (i, j), (k, m) in zip(starts, [*ends, (b, d)], strict=True):
-                pending += one_span(old, new, (i, k, j, m)) if i < k or j < m else []
+                if i < k or j < m:
+                    pending += one_span(old, new, Span(i, k, j, m))
         elif 0 < (area := (b - a) * (d - c)) <= min(_SMALL_GAP, effort):
             from difflib import SequenceMatcher
 
             effort -= area
             steps = SequenceMatcher(None, old[a:b], new[c:d], autojunk=False).get_opcodes()
-            found += [(a + i, a + k, c + j, c + m) for tag, i, k, j, m in steps if tag != "equal"]
+            found += [
+                Span(a + i, a + k, c + j, c + m) for tag, i, k, j, m in steps if tag != "equal"
+            ]
         else:
             found.append(span)
     return sorted(found)
@@ -97,7 +110,7 @@ def hunks(old: list[str], new: list[str], changed: list[Span], skipped: int) -> 
     """`skipped` lines came before those that are given."""
     groups: list[list[Span]] = []
     for span in changed:
-        if groups and span[0] - groups[-1][-1][1] <= 2 * _CONTEXT:
+        if groups and span.old_start - groups[-1][-1].old_end <= 2 * _CONTEXT:
             groups[-1].append(span)
         else:
             groups.append([span])
@@ -105,9 +118,10 @@ def hunks(old: list[str], new: list[str], changed: list[Span], skipped: int) -> 
 
 
 def _hunk(old: list[str], new: list[str], group: list[Span], skipped: int) -> Iterator[str]:
-    before, after = min(_CONTEXT, group[0][0]), min(_CONTEXT, len(old) - group[-1][1])
-    at, end = group[0][0] - before, group[-1][1] + after
-    new_range = _range(skipped + group[0][2] - before, skipped + group[-1][3] + after)
+    first, last = group[0], group[-1]
+    before, after = min(_CONTEXT, first.old_start), min(_CONTEXT, len(old) - last.old_end)
+    at, end = first.old_start - before, last.old_end + after
+    new_range = _range(skipped + first.new_start - before, skipped + last.new_end + after)
     yield f"@@ -{_range(skipped + at, skipped + end)} +{new_range} @@\n"
     for a, b, c, d in group:
         yield from _marked(" ", old[at:a])

@@ -1,15 +1,14 @@
 """Typed representations of a change: the protocol's text, a patch for `git apply`, line counts."""
 
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
 from aip.core.diff import linediff
 from aip.core.errors import printable
-from aip.core.model.changes import Change, ChangeKind, File
+from aip.core.model.changes import Change, ChangeKind, DiffStyle, File
+from aip.core.model.ids import StateId
 
-Style = Literal["text", "patch", "stat"]
 _BINARY_LINE = 52
 
 
@@ -41,23 +40,23 @@ class TooLarge(_Representation, frozen=True, tag="too-large"):
 Representation = Text | Patch | Stat | Binary | TooLarge
 
 
-class FileDiff(Struct, frozen=True):
+class FileDiff(Struct, frozen=True, kw_only=True):
     path: str
     change: ChangeKind
     before: File | None
     after: File | None
-    representations: list[Representation]
+    representations: Sequence[Representation]
 
 
-class Diff(Struct, frozen=True):
+class Diff(Struct, frozen=True, kw_only=True):
     """`before` is null when the one state given is the root."""
 
-    before: str | None
-    after: str
-    changes: list[FileDiff]
+    before: StateId | None
+    after: StateId
+    changes: Sequence[FileDiff]
 
 
-def represent(change: Change, old: bytes, new: bytes, style: Style) -> Representation:
+def represent(change: Change, old: bytes, new: bytes, style: DiffStyle) -> Representation:
     """`old` and `new` are empty for a side that is absent, and for a change of mode alone."""
     if style == "patch":
         sides = [(change.before, change.after, old, new)]
@@ -69,7 +68,10 @@ def represent(change: Change, old: bytes, new: bytes, style: Style) -> Represent
     skipped, left, right = parts
     if style == "stat":
         spans = linediff.spans(left, right)
-        return Stat(sum(d - c for _, _, c, d in spans), sum(b - a for a, b, _, _ in spans))
+        return Stat(
+            insertions=sum(span.new_end - span.new_start for span in spans),
+            deletions=sum(span.old_end - span.old_start for span in spans),
+        )
     shown = printable(change.path)
     header = _header(
         f"a/{shown}" if change.before else None, f"b/{shown}" if change.after else None

@@ -7,13 +7,14 @@ from msgspec import Struct
 
 from aip.core.errors import plural
 from aip.core.judge import junit
+from aip.core.model.ids import EvidenceId, StateId
 from aip.core.model.objects import Result
 
 
 class Trial(NamedTuple):
     """One saved run. `directory` is its copy, if that was kept."""
 
-    evidence: str
+    evidence: EvidenceId
     result: Result
     cause: str
     duration_ms: int
@@ -21,37 +22,37 @@ class Trial(NamedTuple):
     directory: str | None
 
 
-class Size(Struct, frozen=True):
+class Size(Struct, frozen=True, kw_only=True):
     files: int
     insertions: int
     deletions: int
 
 
-class Row(Struct, frozen=True):
+class Row(Struct, frozen=True, kw_only=True):
     """`evaluated` differs from `state` when tests were taken from elsewhere. `evidence` is the run
     that decided the result, and `runs` all of them."""
 
-    state: str
-    evaluated: str
-    labels: list[str]
+    state: StateId
+    evaluated: StateId
+    labels: Sequence[str]
     title: str | None
     result: Result
     cause: str | None
     flaky: bool
-    evidence: str | None
-    runs: list[str]
+    evidence: EvidenceId | None
+    runs: Sequence[EvidenceId]
     duration_ms: int | None
     size: Size | None
     tests: junit.TestChanges | None
     directory: str | None
 
 
-class Comparison(Struct, frozen=True):
+class Comparison(Struct, frozen=True, kw_only=True):
     """`result` is pass if a candidate passes, fail if all fail, and otherwise unknown."""
 
     result: Result
     base: Row | None
-    candidates: list[Row]
+    candidates: Sequence[Row]
     cancelled: bool
 
 
@@ -93,7 +94,11 @@ def judge(
             or _naming("exits 0, but its report has {} failing", junit.failing(after or {}))
         )
     return Judgement(
-        "unknown" if cause is not None else results.pop(), cause, flaky, decisive, tests
+        result="unknown" if cause is not None else results.pop(),
+        cause=cause,
+        flaky=flaky,
+        decisive=decisive,
+        tests=tests,
     )
 
 
@@ -101,7 +106,7 @@ def _tests(trials: Sequence[Trial | str]) -> junit.Tests | None:
     return junit.merge([t.tests for t in trials if isinstance(t, Trial) and t.tests is not None])
 
 
-def _naming(finding: str, tests: list[str]) -> str | None:
+def _naming(finding: str, tests: Sequence[str]) -> str | None:
     return (
         f"{finding.format(plural(len(tests), 'test'))}: {', '.join(tests[:3])}" if tests else None
     )

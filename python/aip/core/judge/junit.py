@@ -18,15 +18,15 @@ _FAILING = ("failed", "uncollected")
 _TEST_DEFINITION = rb"(?m)^[ \t]*+(?:async )?def (test\w*+)"
 
 
-class TestChanges(Struct, frozen=True):
+class TestChanges(Struct, frozen=True, kw_only=True):
     """`skipped` ran before and does not now. `evaded` failed before, and is removed or skipped."""
 
-    fixed: list[str]
-    broken: list[str]
-    added: list[str]
-    removed: list[str]
-    skipped: list[str]
-    evaded: list[str]
+    fixed: Sequence[str]
+    broken: Sequence[str]
+    added: Sequence[str]
+    removed: Sequence[str]
+    skipped: Sequence[str]
+    evaded: Sequence[str]
 
 
 def is_pytest(argv: Sequence[str]) -> bool:

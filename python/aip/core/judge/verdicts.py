@@ -1,14 +1,15 @@
 """The statuses of `verify`, how they combine, and result types that refuse impossible shapes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
 from aip.core.judge.junit import TestChanges
-from aip.core.model.objects import Result, Source, Termination
+from aip.core.model.ids import ArtifactId, EvidenceId, StateId
+from aip.core.model.objects import CommandSource, Result, Termination
 
-Status = Literal["fail", "inconclusive", "not_run", "pass"]
+VerifyStatus = Literal["fail", "inconclusive", "not_run", "pass"]
 Reason = Literal[
     "command_failed",
     "changed_file_does_not_compile",
@@ -23,7 +24,7 @@ Reason = Literal[
     "no_changes_to_verify",
 ]
 
-STATUS_OF: dict[Reason | None, Status] = {
+STATUS_OF: Mapping[Reason | None, VerifyStatus] = {
     "command_failed": "fail",
     "changed_file_does_not_compile": "fail",
     "timeout": "inconclusive",
@@ -37,9 +38,13 @@ STATUS_OF: dict[Reason | None, Status] = {
     "no_changes_to_verify": "not_run",
     None: "pass",
 }
-RESULT_OF: dict[Status, Result] = {"pass": "pass", "fail": "fail", "inconclusive": "unknown"}
-_WORST_FIRST: list[Status] = ["fail", "inconclusive", "not_run", "pass"]
-STOPPED: dict[Termination, Reason] = {
+RESULT_OF: Mapping[VerifyStatus, Result] = {
+    "pass": "pass",
+    "fail": "fail",
+    "inconclusive": "unknown",
+}
+_WORST_FIRST: tuple[VerifyStatus, ...] = ("fail", "inconclusive", "not_run", "pass")
+STOPPED: Mapping[Termination, Reason] = {
     "timeout": "timeout",
     "cancelled": "cancelled",
     "start-failed": "command_not_executable",
@@ -59,23 +64,23 @@ class VerifyOptions(Struct, frozen=True, kw_only=True):
     timeout: float | str = "10m"
 
 
-class _Outcome(Struct, frozen=True):
-    status: Status
+class _Verdict(Struct, frozen=True, kw_only=True):
+    status: VerifyStatus
     reason: Reason | None
 
     def __post_init__(self) -> None:
         _require(STATUS_OF[self.reason] == self.status, f"{self.status} because of {self.reason}")
 
 
-class CommandResult(_Outcome, frozen=True):
+class CommandResult(_Verdict, frozen=True, kw_only=True):
     command: str
     argv: tuple[str, ...]
-    source: Source
+    source: CommandSource
     exit_code: int | None
     duration_ms: int
-    evidence: str
+    evidence: EvidenceId
     cause: str | None = None
-    junit: str | None = None
+    junit: ArtifactId | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -83,14 +88,14 @@ class CommandResult(_Outcome, frozen=True):
         _require(self.status != "not_run", "the result of a command that did not run")
 
 
-class Phase(_Outcome, frozen=True):
+class Phase(_Verdict, frozen=True, kw_only=True):
     """One state's run. `uncompilable` maps paths to errors, `gate` is the evidence of a compile
     gate that stopped the phase, and `directory` a retained copy."""
 
-    state: str
+    state: StateId
     commands: tuple[CommandResult, ...] = ()
-    uncompilable: dict[str, str] = {}
-    gate: str | None = None
+    uncompilable: Mapping[str, str] = {}
+    gate: EvidenceId | None = None
     directory: str | None = None
 
     def __post_init__(self) -> None:
@@ -105,11 +110,11 @@ class Phase(_Outcome, frozen=True):
             )
 
 
-class Verification(_Outcome, frozen=True):
+class Verification(_Verdict, frozen=True, kw_only=True):
     """`refused` names commands that the policy refused. `checks_edited` says that the state edits
     `[verify]`, which was read from before it."""
 
-    state: str
+    state: StateId
     baseline: Phase | None = None
     after: Phase | None = None
     tests: TestChanges | None = None
@@ -154,9 +159,3 @@ def worst(commands: Sequence[CommandResult]) -> Reason | None:
 def gate(baseline: Phase) -> Reason | None:
     """Why the candidate's commands must not run, if they must not."""
     return "baseline_failed" if baseline.status == "fail" else baseline.reason
-
-
-def exit_code(status: Status, reason: Reason | None) -> int:
-    if reason in (None, "dry_run", "no_changes_to_verify"):
-        return 0
-    return 4 if reason == "policy_refused" else 2 if status == "fail" else 3

@@ -5,15 +5,17 @@ from typing import Literal
 
 from msgspec import Struct
 
+from aip.core.model.ids import ArtifactId
 from aip.core.model.objects import Entry
 from aip.core.model.trees import Delta
 
 ChangeKind = Literal["added", "deleted", "modified", "mode"]
+DiffStyle = Literal["text", "patch", "stat"]
 
 
 class File(Struct, frozen=True, omit_defaults=True, gc=False):
     path: str
-    artifact: str
+    artifact: ArtifactId
     executable: bool
     symlink: bool = False
 
@@ -36,7 +38,12 @@ class Counts(Struct, frozen=True):
 
 
 def file(path: str, entry: Entry) -> File:
-    return File(path, entry.id, entry.kind == "exec", entry.kind == "link")
+    return File(
+        path=path,
+        artifact=ArtifactId(entry.id),
+        executable=entry.kind == "exec",
+        symlink=entry.kind == "link",
+    )
 
 
 def kind(before: Entry | None, after: Entry | None) -> ChangeKind:
@@ -50,11 +57,11 @@ def describe(deltas: Iterable[Delta], ignored: Iterable[str] = ()) -> list[Chang
     hidden = set(ignored)
     return [
         Change(
-            path,
-            kind(before, after),
-            file(path, before) if before else None,
-            file(path, after) if after else None,
-            path in hidden,
+            path=path,
+            change=kind(before, after),
+            before=file(path, before) if before else None,
+            after=file(path, after) if after else None,
+            ignored=path in hidden,
         )
         for path, before, after in deltas
     ]

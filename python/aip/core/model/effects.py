@@ -1,58 +1,97 @@
 """Records the step from one state to the next as an operation, in pages of bounded size."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple, cast
 
-from aip.core.model import changes
+from aip.core.model import changes, encoding
 from aip.core.model.changes import Counts
-from aip.core.model.objects import Effect, Effects, Image, Inputs, Intent, Object, Operation, State
+from aip.core.model.encoding import Encoded
+from aip.core.model.ids import ArtifactId, IntentId, ObjectId, OperationId, StateId, TreeId
+from aip.core.model.objects import Effect, Effects, Image, Inputs, Intent, Operation, State
 from aip.core.model.trees import EMPTY_ID, Delta
 
 ROOT = State(tree=EMPTY_ID)
 SAVED = Intent(title="Unsaved work", reserved="saved")
 DERIVED = Intent(title="Derived state", reserved="derived")
+ROOT_ID = StateId(encoding.identify(ROOT))
+SAVED_ID = IntentId(encoding.identify(SAVED))
+DERIVED_ID = IntentId(encoding.identify(DERIVED))
 
 PAGE_ITEMS = 1024
-# A delta's entries are never directories, which the type of `Entry.kind` cannot say.
-_image = cast(Callable[[Any, str], Image], Image)
+# A delta's entries are never directories, which the types of `Entry` cannot say.
+_image = cast(Callable[[Any, ObjectId], Image], Image)
+
+
+class Tally(NamedTuple):
+    """What an operation needs to know of one page of its effects."""
+
+    page: ObjectId
+    counts: Mapping[str, int]
+    inputs: Sequence[ArtifactId]
+    deleted: Sequence[str]
 
 
 class Step(NamedTuple):
-    state: str
-    operation: str
+    """`objects` are the pages of inputs, the operation and the state."""
+
+    state: StateId
+    operation: OperationId
+    intent: IntentId
     counts: Counts
-    deleted: list[str]
+    deleted: Sequence[str]
+    objects: tuple[Encoded[Any], ...]
 
 
-def record(
-    base: str, tree: str, deltas: Iterable[Delta], intent: str, put: Callable[[Object], str]
-) -> Step:
-    """Hands `put` the pages, the operation and the state, one at a time, and takes their IDs."""
-    counts: Counter[str] = Counter()
-    inputs: set[str] = set()
-    deleted: list[str] = []
-    effect_pages = []
+def pages(deltas: Iterable[Delta]) -> Iterator[tuple[Encoded[Effects], Tally]]:
+    """One at a time, so that a caller need not hold the effects of a million files."""
     remaining = iter(deltas)
-    while page := list(islice(remaining, PAGE_ITEMS)):
+    while part := list(islice(remaining, PAGE_ITEMS)):
         effects = [
             Effect(
                 path,
                 _image(before.kind, before.id) if before else None,
                 _image(after.kind, after.id) if after else None,
             )
-            for path, before, after in page
+            for path, before, after in part
         ]
-        effect_pages.append(put(Effects(tuple(effects))))
-        counts.update([changes.kind(before, after) for _, before, after in page])
-        inputs.update([before.id for _, before, _ in page if before])
-        deleted += [path for path, _, after in page if not after]
-    ordered = sorted(inputs)
+        page = encoding.encoded(Effects(effects=tuple(effects)))
+        tally = Tally(
+            page=page.id,
+            counts=Counter([changes.kind(before, after) for _, before, after in part]),
+            inputs=[effect.before.artifact for effect in effects if effect.before],
+            deleted=[path for path, _, after in part if not after],
+        )
+        yield page, tally
+
+
+def step(*, base: StateId, tree: TreeId, intent: IntentId, tallies: Sequence[Tally]) -> Step:
+    inputs = sorted({artifact for tally in tallies for artifact in tally.inputs})
     input_pages = [
-        put(Inputs(tuple(ordered[start : start + PAGE_ITEMS])))
-        for start in range(0, len(ordered), PAGE_ITEMS)
+        encoding.encoded(Inputs(artifacts=tuple(inputs[start : start + PAGE_ITEMS])))
+        for start in range(0, len(inputs), PAGE_ITEMS)
     ]
-    operation = put(Operation(base, intent, tuple(effect_pages), tuple(input_pages)))
-    state = put(State(tree, (base,), (operation,), (intent,)))
-    return Step(state, operation, Counts(**counts), deleted)
+    operation = encoding.encoded(
+        Operation(
+            base=base,
+            intent=intent,
+            effects=tuple(tally.page for tally in tallies),
+            inputs=tuple(page.id for page in input_pages),
+        )
+    )
+    operations = (OperationId(operation.id),)
+    state = encoding.encoded(
+        State(tree=tree, parents=(base,), operations=operations, intents=(intent,))
+    )
+    counts: Counter[str] = Counter()
+    for tally in tallies:
+        counts.update(tally.counts)
+    return Step(
+        state=StateId(state.id),
+        operation=OperationId(operation.id),
+        intent=intent,
+        counts=Counts(**counts),
+        deleted=[path for tally in tallies for path in tally.deleted],
+        objects=(*input_pages, operation, state),
+    )

@@ -1,7 +1,7 @@
 """Canonical bytes and IDs. Decoding accepts only the bytes that encoding would give."""
 
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 from blake3 import blake3
@@ -9,6 +9,7 @@ from blake3 import blake3
 from aip.core import limits
 from aip.core.errors import AipError, printable
 from aip.core.model import objects
+from aip.core.model.ids import ArtifactId, ObjectId
 from aip.core.model.objects import Evidence, Object
 
 T = TypeVar("T", bound=Object)
@@ -35,15 +36,23 @@ class _Header(msgspec.Struct):
     version: int
 
 
-def artifact_id(content: bytes) -> str:
-    return blake3(content).hexdigest()
+class Encoded(msgspec.Struct, Generic[T], frozen=True, gc=False):
+    """An object that is ready to be stored."""
+
+    id: ObjectId
+    value: T
+    data: bytes
 
 
-def object_id(data: bytes) -> str:
+def artifact_id(content: bytes) -> ArtifactId:
+    return ArtifactId(ObjectId(blake3(content).hexdigest()))
+
+
+def object_id(data: bytes) -> ObjectId:
     """Keyed differently from artifacts, so that no file can pose as a structured object."""
     hasher = _HASHER.copy()
     hasher.update(data)
-    return hasher.hexdigest()
+    return ObjectId(hasher.hexdigest())
 
 
 def encode(value: Object) -> bytes:
@@ -57,7 +66,12 @@ def encode(value: Object) -> bytes:
     return data
 
 
-def identify(value: Object) -> str:
+def encoded(value: T) -> Encoded[T]:
+    data = encode(value)
+    return Encoded(id=object_id(data), value=value, data=data)
+
+
+def identify(value: Object) -> ObjectId:
     return object_id(encode(value))
 
 

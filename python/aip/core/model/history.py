@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from aip.core.model.ids import StateId
 
-def order(parents: Mapping[str, Sequence[str]]) -> list[str]:
+
+def order(parents: Mapping[StateId, Sequence[StateId]]) -> list[StateId]:
     """The protocol's order: by ascending ID, each state preceded by its unseen ancestors."""
-    emitted: dict[str, None] = {}
+    emitted: dict[StateId, None] = {}
     pending = sorted(parents, reverse=True)
     while pending:
         unseen = [parent for parent in parents[pending[-1]] if parent not in emitted]
@@ -16,16 +18,18 @@ def order(parents: Mapping[str, Sequence[str]]) -> list[str]:
     return list(emitted)
 
 
-def tips(parents: Mapping[str, Sequence[str]]) -> list[str]:
+def tips(parents: Mapping[StateId, Sequence[StateId]]) -> list[StateId]:
     """The given states that have no child among them."""
     inner = {parent for each in parents.values() for parent in each}
     return [state for state in parents if state not in inner]
 
 
-def common_ancestor(states: Sequence[str], parent: Callable[[str], str | None]) -> str | None:
+def common_ancestor(
+    states: Sequence[StateId], parent: Callable[[StateId], StateId | None]
+) -> StateId | None:
     """The nearest state that each one is or descends from. The lines are climbed in step, so the
     cost grows with the distance to it rather than with the length of history."""
-    visits: dict[str, int] = {}
+    visits: dict[StateId, int] = {}
     climbers = list(states)
     while climbers:
         for state in climbers:
@@ -36,13 +40,13 @@ def common_ancestor(states: Sequence[str], parent: Callable[[str], str | None]) 
     return None
 
 
-def outline(parents: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, str]]:
+def outline(parents: Mapping[StateId, Sequence[StateId]]) -> Iterator[tuple[StateId, str]]:
     """Each state with the lines to draw before it, parents above children.
 
     A state's largest family stays in its column and the others branch off, so that a long
     history does not drift to the right. `parents` lists parents before children.
     """
-    children: dict[str | None, list[str]] = {}
+    children: dict[StateId | None, list[StateId]] = {}
     weight = dict.fromkeys(parents, 1)
     for state in reversed(list(parents)):
         parent = next((each for each in parents[state] if each in parents), None)

@@ -8,14 +8,31 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-Id = Annotated[str, Meta(min_length=64, max_length=64)]
+from aip.core.model.ids import (
+    ArtifactId,
+    EvidenceId,
+    IntentId,
+    ObjectId,
+    OperationId,
+    StateId,
+    TreeId,
+)
+
+_WHOLE = Meta(min_length=64, max_length=64)
+_ObjectRef = Annotated[ObjectId, _WHOLE]
+_ArtifactRef = Annotated[ArtifactId, _WHOLE]
+_TreeRef = Annotated[TreeId, _WHOLE]
+_IntentRef = Annotated[IntentId, _WHOLE]
+_OperationRef = Annotated[OperationId, _WHOLE]
+_StateRef = Annotated[StateId, _WHOLE]
+_EvidenceRef = Annotated[EvidenceId, _WHOLE]
 Count = Annotated[int, Meta(ge=0, le=2**53 - 1)]
 
 Result = Literal["pass", "fail", "unknown"]
 Termination = Literal["exited", "signaled", "timeout", "cancelled", "start-failed", "capture-error"]
 Inspection = Literal["unchanged", "changed", "unknown"]
 Profile = Literal["evaluate", "verify", "probe"]
-Source = Literal["cli", "user_allowlist", "repo_config", "policy", "compile_gate"]
+CommandSource = Literal["cli", "user_allowlist", "repo_config", "policy", "compile_gate"]
 Kind = Literal["file", "exec", "link", "dir"]
 
 
@@ -29,15 +46,15 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
 
     name: str
     kind: Kind
-    id: Id
+    id: _ObjectRef
     size: Count
 
 
-class Page(Struct, frozen=True, array_like=True, gc=False):
+class TreePage(Struct, frozen=True, array_like=True, gc=False):
     """The part of a large directory whose names' hashes continue with `digit`."""
 
     digit: str
-    id: Id
+    id: _TreeRef
     names: Count
     size: Count
 
@@ -46,7 +63,7 @@ class Tree(Object, frozen=True, tag="tree"):
     """A directory, or a page of one: either entries, or pages."""
 
     entries: tuple[Entry, ...] = ()
-    pages: tuple[Page, ...] = ()
+    pages: tuple[TreePage, ...] = ()
 
 
 class Intent(Object, frozen=True, tag="intent"):
@@ -60,7 +77,7 @@ class Intent(Object, frozen=True, tag="intent"):
 
 class Image(Struct, frozen=True, array_like=True, gc=False):
     kind: Literal["file", "exec", "link"]
-    artifact: Id
+    artifact: _ArtifactRef
 
 
 class Effect(Struct, frozen=True, array_like=True, gc=False):
@@ -78,28 +95,28 @@ class Effects(Object, frozen=True, tag="effects"):
 class Inputs(Object, frozen=True, tag="inputs"):
     """One page of an operation's before-image artifacts."""
 
-    artifacts: tuple[Id, ...]
+    artifacts: tuple[_ArtifactRef, ...]
 
 
 class Operation(Object, frozen=True, tag="operation"):
-    base: Id
-    intent: Id
-    effects: tuple[Id, ...] = ()
-    inputs: tuple[Id, ...] = ()
+    base: _StateRef
+    intent: _IntentRef
+    effects: tuple[_ObjectRef, ...] = ()
+    inputs: tuple[_ObjectRef, ...] = ()
 
 
 class State(Object, frozen=True, tag="state"):
-    tree: Id
-    parents: tuple[Id, ...] = ()
-    operations: tuple[Id, ...] = ()
-    intents: tuple[Id, ...] = ()
+    tree: _TreeRef
+    parents: tuple[_StateRef, ...] = ()
+    operations: tuple[_OperationRef, ...] = ()
+    intents: tuple[_IntentRef, ...] = ()
 
 
 class Evidence(Object, frozen=True, kw_only=True, tag="evidence"):
     """What both versions of evidence hold."""
 
-    state: Id
-    operations: tuple[Id, ...]
+    state: _StateRef
+    operations: tuple[_OperationRef, ...]
     kind: str
     result: Result
     directory: str
@@ -119,7 +136,7 @@ class ReportedEvidence(Evidence, frozen=True, kw_only=True, tag="evidence"):
 class Stream(Struct, frozen=True, omit_defaults=True, gc=False):
     """Retained output. `bytes` is how much the command wrote; `cut` is where some is missing."""
 
-    artifact: Id
+    artifact: _ArtifactRef
     bytes: Count
     truncated: bool
     cut: Count | None = None
@@ -127,7 +144,7 @@ class Stream(Struct, frozen=True, omit_defaults=True, gc=False):
 
 class Attachment(Struct, frozen=True, gc=False):
     name: str
-    artifact: Id
+    artifact: _ArtifactRef
 
 
 class ExecutedEvidence(Evidence, frozen=True, kw_only=True, tag="evidence"):
@@ -136,7 +153,7 @@ class ExecutedEvidence(Evidence, frozen=True, kw_only=True, tag="evidence"):
     version: Literal[1, 2] = field(default_factory=lambda: 2)
     provenance: Literal["executed"] = field(default_factory=lambda: "executed")
     profile: Profile
-    source: Source
+    source: CommandSource
     argv: tuple[str, ...]
     executable: str | None
     termination: Termination
@@ -162,19 +179,11 @@ class ExecutedEvidence(Evidence, frozen=True, kw_only=True, tag="evidence"):
 class Decision(Object, frozen=True, kw_only=True, tag="decision"):
     """Structured rationale: what was chosen, over what, on which evidence, and why."""
 
-    chosen: Id
+    chosen: _ObjectRef
     reason: str
-    rivals: tuple[Id, ...] = ()
-    evidence: tuple[Id, ...] = ()
+    rivals: tuple[_ObjectRef, ...] = ()
+    evidence: tuple[_EvidenceRef, ...] = ()
 
 
 def type_name(value: Object | type[Object]) -> str:
     return str(value.__struct_config__.tag)
-
-
-CLASSES: dict[int, type[Object]] = dict(
-    enumerate((Tree, Intent, Operation, Effects, Inputs, State, Evidence, Decision), 1)
-)
-"""By the code that a type has in packs and in the index. Artifacts have 0."""
-
-TYPE_NAMES = ("artifact", *map(type_name, CLASSES.values()))

@@ -1,12 +1,13 @@
 """What makes one object well formed, and which other objects it refers to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from operator import lt
 from typing import TypeVar
 
 from aip.core import limits, paths
 from aip.core.errors import AipError, printable
 from aip.core.model import encoding
+from aip.core.model.ids import ObjectId
 from aip.core.model.objects import (
     Decision,
     Effects,
@@ -31,7 +32,7 @@ _NOT_NAMES = frozenset(["", ".", ".."])
 _TOO_MANY = f"it claims more than the limit of {limits.STATE_PATHS:,} paths"
 
 
-def parse(identity: str, data: bytes, expected: type[T]) -> T:
+def parse(identity: ObjectId, data: bytes, expected: type[T]) -> T:
     """The object with these bytes, or `invalid-object` with the reason."""
     try:
         value = encoding.decode(data, expected)
@@ -41,12 +42,12 @@ def parse(identity: str, data: bytes, expected: type[T]) -> T:
     return value
 
 
-def invalid(identity: str, reason: str) -> AipError:
+def invalid(identity: ObjectId, reason: str) -> AipError:
     message = f"object {identity[:12]} is invalid: {printable(reason)}"
     return AipError("invalid-object", message, details={"id": identity, "reason": reason})
 
 
-def references(value: Object) -> dict[str | None, Sequence[str]]:
+def references(value: Object) -> Mapping[str | None, Sequence[ObjectId]]:
     """The IDs that `value` refers to, by the type they must have (None for any)."""
     match value:
         case Tree():

@@ -1,51 +1,74 @@
 """What the API's recording and inspecting calls return. The CLI prints these as its JSON `data`."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from aip.core.model.changes import Change, Counts, File
+from aip.core.model.ids import (
+    DecisionId,
+    EvidenceId,
+    IntentId,
+    ObjectId,
+    OperationId,
+    StateId,
+    TreeId,
+)
 from aip.core.model.objects import Result
 
 
-class Snapshot(Struct, frozen=True):
+class Snapshot(Struct, frozen=True, kw_only=True):
     """`ignored` lists deleted paths that are still on disk; `healed` counts mended objects."""
 
-    state: str
-    operation: str
-    base: str
-    intent: str
+    state: StateId
+    operation: OperationId
+    base: StateId
+    intent: IntentId
     label: str | None
     counts: Counts
-    ignored: list[str]
+    ignored: Sequence[str]
     healed: int
 
 
-class Status(Struct, frozen=True):
-    head: str
-    changes: list[Change]
+class Status(Struct, frozen=True, kw_only=True):
+    head: StateId
+    changes: Sequence[Change]
 
 
-class Materialization(Struct, frozen=True):
-    state: str
+class Restoration(Struct, frozen=True, kw_only=True):
+    """`saved` is the state that holds unsaved work, if there was any. `kept` lists paths that
+    the target lacks, left on disk because its rules ignore them."""
+
+    state: StateId
+    head: StateId
+    previous_head: StateId
+    changes: Sequence[Change]
+    saved: StateId | None
+    kept: Sequence[str]
+    dry_run: bool
+
+
+class Materialization(Struct, frozen=True, kw_only=True):
+    state: StateId
     destination: str
     files: int
 
 
-class IntentInfo(Struct, frozen=True):
-    id: str
+class IntentInfo(Struct, frozen=True, kw_only=True):
+    id: IntentId
     title: str
     rationale: str
     constraints: tuple[str, ...]
     reserved: str | None
-    states: list[str]
+    states: Sequence[StateId]
 
 
-class EvidenceInfo(Struct, frozen=True):
+class EvidenceInfo(Struct, frozen=True, kw_only=True):
     """`origin` is where the evidence was pulled from, or null if it was recorded here."""
 
-    id: str
-    state: str
+    id: EvidenceId
+    state: StateId
     provenance: Literal["reported", "executed"]
     profile: str | None
     kind: str
@@ -55,69 +78,69 @@ class EvidenceInfo(Struct, frozen=True):
     origin: str | None
 
 
-class DecisionInfo(Struct, frozen=True):
-    id: str
-    chosen: str
+class DecisionInfo(Struct, frozen=True, kw_only=True):
+    id: DecisionId
+    chosen: ObjectId
     reason: str
-    rivals: tuple[str, ...]
-    evidence: tuple[str, ...]
+    rivals: tuple[ObjectId, ...]
+    evidence: tuple[EvidenceId, ...]
 
 
-class HistoryEntry(Struct, frozen=True):
+class HistoryEntry(Struct, frozen=True, kw_only=True):
     """`verdict` is the result of the latest local evaluate, compare or verify."""
 
-    id: str
-    parents: tuple[str, ...]
-    intents: tuple[str, ...]
-    operations: tuple[str, ...]
-    tree: str
+    id: StateId
+    parents: tuple[StateId, ...]
+    intents: tuple[IntentId, ...]
+    operations: tuple[OperationId, ...]
+    tree: TreeId
     title: str | None
-    labels: list[str]
+    labels: Sequence[str]
     verdict: Result | None
     head: bool
     chosen: bool
 
 
-class StateInfo(HistoryEntry, frozen=True):
-    evidence: list[EvidenceInfo]
-    decisions: list[DecisionInfo]
+class StateInfo(HistoryEntry, frozen=True, kw_only=True):
+    evidence: Sequence[EvidenceInfo]
+    decisions: Sequence[DecisionInfo]
 
 
-class StateFiles(Struct, frozen=True):
-    id: str
-    files: list[File]
+class StateFiles(Struct, frozen=True, kw_only=True):
+    id: StateId
+    files: Sequence[File]
 
 
-class ObjectInfo(Struct, frozen=True):
+class ObjectInfo(Struct, frozen=True, kw_only=True):
     """`object` is the canonical JSON of a structured object, and the size of an artifact."""
 
-    id: str
+    id: ObjectId
     type: str
-    object: dict[str, Any]
+    object: Mapping[str, Any]
 
 
-class Log(Struct, frozen=True):
+class Log(Struct, frozen=True, kw_only=True):
     """Retained output. If some is missing, `cut` is the index in `text` where it belongs."""
 
-    id: str
+    id: EvidenceId
     text: str
     bytes: int
     truncated: bool
     cut: int | None
 
 
-class IgnoreVerdict(Struct, frozen=True):
+class IgnoreVerdict(Struct, frozen=True, kw_only=True):
     path: str
     ignored: bool
     line: int | None
     pattern: str | None
 
 
-class Verified(Struct, frozen=True):
+class Verified(Struct, frozen=True, kw_only=True):
     objects: int
 
 
-class CopyInfo(Struct, frozen=True):
+class CopyInfo(Struct, frozen=True, kw_only=True):
     """A removed copy with its size, or a skipped one with the reason."""
 
     directory: str
@@ -125,26 +148,26 @@ class CopyInfo(Struct, frozen=True):
     reason: str | None
 
 
-class Cleaning(Struct, frozen=True):
-    removed: list[CopyInfo]
-    skipped: list[CopyInfo]
+class Cleaning(Struct, frozen=True, kw_only=True):
+    removed: Sequence[CopyInfo]
+    skipped: Sequence[CopyInfo]
     bytes: int
     dry_run: bool
 
 
-class Repair(Struct, frozen=True):
+class Repair(Struct, frozen=True, kw_only=True):
     """What `repair` found. `damaged_states` maps states to those of their paths that are lost."""
 
     objects: int
     states: int
-    head: str
+    head: StateId
     unreadable_bytes: int
-    lost_objects: list[str]
-    lost_names: list[str]
-    damaged_states: dict[str, list[str]]
+    lost_objects: Sequence[ObjectId]
+    lost_names: Sequence[str]
+    damaged_states: Mapping[StateId, Sequence[str]]
 
 
-class WatchStatus(Struct, frozen=True):
+class WatchStatus(Struct, frozen=True, kw_only=True):
     """While `problem` is set, every scan checks everything."""
 
     running: bool
@@ -153,12 +176,12 @@ class WatchStatus(Struct, frozen=True):
     problem: str | None = None
 
 
-class Transfer(Struct, frozen=True):
+class Transfer(Struct, frozen=True, kw_only=True):
     """What a push or a pull moved. `labels` are those that it carried or set."""
 
     url: str
     objects: int
     bytes: int
-    states: list[str]
-    evidence: list[str]
-    labels: dict[str, str]
+    states: Sequence[StateId]
+    evidence: Sequence[EvidenceId]
+    labels: Mapping[str, StateId]

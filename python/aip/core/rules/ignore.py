@@ -1,19 +1,29 @@
 """Which paths observation leaves out: `.aipignore`, and the `keep` list of `aip.toml`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from aip.core import limits, paths
 from aip.core.errors import AipError, printable, storable
-from aip.core.rules.path_patterns import Patterns, Position, descend, match, segments
+from aip.core.rules.path_patterns import (
+    MalformedPattern,
+    Patterns,
+    Position,
+    descend,
+    match,
+    segments,
+)
 from aip.core.rules.segment_glob import is_literal
 
 BUILT_IN = 0
 """The line number given for the top-level `.aip`, which no line ignores."""
 
 
-class _Scope(NamedTuple):
+class _Cursor(NamedTuple):
+    """How the rules stand inside one directory."""
+
     ignore: Position
     keep: Position
     inherited: int | None
@@ -27,40 +37,44 @@ class Rules:
     which is never read. A `keep` entry that is an exact path also opens the way down to itself.
     """
 
-    def __init__(self, lines: dict[int, str], keep: Sequence[str] = ()) -> None:
+    def __init__(self, lines: Mapping[int, str], keep: Sequence[str] = ()) -> None:
         if len(lines) + len(keep) > limits.RULES:
             raise limits.exceeded("the number of ignore rules", limits.RULES, "rules")
         self.lines = lines
-        ignore, kept = Patterns(), Patterns()
-        self._exact: dict[str, bool] = {}
-        self._passages: set[str] = set()
-        for number, pattern in lines.items():
-            try:
-                ignore.add(pattern, number)
-            except ValueError as cause:
-                raise _malformed(number, pattern, str(cause)) from None
-        for pattern in keep:
-            try:
-                kept.add(pattern, 0)
-            except ValueError as cause:
-                message = f"{paths.CONFIG_FILE}: snapshot.keep: {cause}: {printable(pattern[:200])}"
-                raise AipError("invalid-config", message) from None
-            if is_literal(path := "/".join(segments(pattern))):
-                self._exact[path] = pattern.endswith("/") and self._exact.get(path, True)
-                self._passages.update(paths.ancestors(path))
-        self._scopes = {"": _Scope(ignore.start, kept.start, None)}
+        try:
+            ignore = Patterns(lines)
+        except MalformedPattern as cause:
+            raise _malformed(cause.number, cause.pattern, str(cause)) from None
+        try:
+            kept = Patterns(dict(enumerate(keep)))
+        except MalformedPattern as cause:
+            shown = printable(cause.pattern[:200])
+            message = f"{paths.CONFIG_FILE}: snapshot.keep: {cause}: {shown}"
+            raise AipError("invalid-config", message) from None
+        self._exact = _exact_paths(keep)
+        self._passages = frozenset(above for path in self._exact for above in paths.ancestors(path))
+        self._top = _Cursor(ignore.start, kept.start, None)
+        # A scan asks about every directory, and each shares most of its way down with the last.
+        self._enter = cache(self._enter_uncached)
 
-    def ignored(self, directory: str, names: list[str], *, directories: bool) -> dict[str, int]:
+    def ignored(self, directory: str, names: Sequence[str], *, directories: bool) -> dict[str, int]:
         """Those of the files (or subdirectories) in `directory` that are ignored, with the line."""
-        scope = self._scope(directory)
-        if scope.inherited is not None:
+        cursor = self._top
+        for path in [*paths.ancestors(directory), directory] if directory else []:
+            cursor = self._enter(cursor, path)
+        return self._ignored_at(cursor, directory, names, directories)
+
+    def _ignored_at(
+        self, cursor: _Cursor, directory: str, names: Sequence[str], directories: bool
+    ) -> dict[str, int]:
+        if cursor.inherited is not None:
             return {
-                name: scope.inherited
+                name: cursor.inherited
                 for name in names
                 if not self._is_kept_exactly(paths.join(directory, name), directories)
             }
-        found = match(scope.ignore, names, directories=directories)
-        for name in match(scope.keep, list(found), directories=directories):
+        found = match(cursor.ignore, names, directories=directories)
+        for name in match(cursor.keep, list(found), directories=directories):
             del found[name]
         if not directory:
             found.pop(paths.RULES_FILE, None)
@@ -69,7 +83,7 @@ class Rules:
                 found[paths.STORE_DIR] = BUILT_IN
         return found
 
-    def observed(self, directory: str, names: list[str], *, directories: bool) -> list[str]:
+    def observed(self, directory: str, names: Sequence[str], *, directories: bool) -> Sequence[str]:
         """Those of the files to record, or of the subdirectories to enter."""
         ignored = self.ignored(directory, names, directories=directories)
         if directories and self._passages:
@@ -91,13 +105,19 @@ class Rules:
             return False
         return is_directory or not wants_directory
 
-    def _scope(self, directory: str) -> _Scope:
-        for path in paths.descent(directory, self._scopes):
-            parent, name = paths.split(path)
-            ignore, keep, _ = self._scopes[parent]
-            inherited = self.line(path, is_directory=True)
-            self._scopes[path] = _Scope(descend(ignore, name), descend(keep, name), inherited)
-        return self._scopes[directory]
+    def _enter_uncached(self, above: _Cursor, path: str) -> _Cursor:
+        parent, name = paths.split(path)
+        inherited = self._ignored_at(above, parent, [name], True).get(name)
+        return _Cursor(descend(above.ignore, name), descend(above.keep, name), inherited)
+
+
+def _exact_paths(keep: Sequence[str]) -> Mapping[str, bool]:
+    """The entries that name one path, and whether each wants only a directory."""
+    exact: dict[str, bool] = {}
+    for pattern in keep:
+        if is_literal(path := "/".join(segments(pattern))):
+            exact[path] = pattern.endswith("/") and exact.get(path, True)
+    return exact
 
 
 def read_lines(content: bytes) -> dict[int, str]:

@@ -1,6 +1,6 @@
 """Path patterns in the syntax of `.aipignore`, matched one directory at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from aip.core import limits
@@ -8,7 +8,7 @@ from aip.core.rules.segment_glob import Glob, GlobSet, is_literal
 
 
 class _Node:
-    """A position in the trie of all the patterns' segments."""
+    """A position in the trie of all the patterns' segments. Only `Patterns.__init__` adds to it."""
 
     def __init__(self, *, repeats: bool = False) -> None:
         self.repeats = repeats
@@ -61,22 +61,26 @@ def segments(pattern: str) -> list[str]:
     return parts if "/" in body else ["**", *parts]
 
 
+class MalformedPattern(ValueError):
+    def __init__(self, cause: str, number: int, pattern: str) -> None:
+        super().__init__(cause)
+        self.number, self.pattern = number, pattern
+
+
 class Patterns:
-    """A set of numbered patterns. Add all of them before the first match."""
+    """A set of numbered patterns. Raises `MalformedPattern` for the first that is."""
 
-    def __init__(self) -> None:
-        self._root = _Node()
-
-    def add(self, pattern: str, number: int) -> None:
-        """Raises `ValueError` with the cause if the pattern is malformed."""
-        node = self._root
-        for segment in segments(pattern):
-            node = node.child(segment)
-        node.ends.append((number, pattern.endswith("/")))
-
-    @property
-    def start(self) -> Position:
-        return frozenset(self._root.closure())
+    def __init__(self, numbered: Mapping[int, str]) -> None:
+        root = _Node()
+        for number, pattern in numbered.items():
+            node = root
+            try:
+                for segment in segments(pattern):
+                    node = node.child(segment)
+            except ValueError as cause:
+                raise MalformedPattern(str(cause), number, pattern) from None
+            node.ends.append((number, pattern.endswith("/")))
+        self.start: Position = frozenset(root.closure())
 
     def covers(self, path: str) -> bool:
         """Whether a pattern matches this file or a directory above it."""
@@ -96,7 +100,7 @@ def descend(position: Position, name: str) -> Position:
     return frozenset(reached)
 
 
-def match(position: Position, names: list[str], *, directories: bool) -> dict[str, int]:
+def match(position: Position, names: Sequence[str], *, directories: bool) -> dict[str, int]:
     """Those `names` that a pattern matches, each with the lowest such pattern's number."""
     steps = list(_steps(position, names))
     steps += [(name, node) for node in position if node.repeats and node.ends for name in names]
@@ -109,7 +113,7 @@ def match(position: Position, names: list[str], *, directories: bool) -> dict[st
     return found
 
 
-def _steps(position: Position, names: list[str]) -> Iterable[tuple[str, _Node]]:
+def _steps(position: Position, names: Sequence[str]) -> Iterable[tuple[str, _Node]]:
     for node in position if names else ():
         if node.literals:
             for name in filter(node.literals.__contains__, names):

@@ -78,7 +78,9 @@ def rewrite(
     changes = ((paths.CONFIG_FILE, config_file, settings), (paths.RULES_FILE, ignore_file, rules))
     files = {name: new for name, old, new in changes if new != old}
     written, remarks = tuple(sorted(files)), tuple(map(printable, notes))
-    return files, RulesImport(written, count, len(plan.keep), symlinks, remarks)
+    return files, RulesImport(
+        written=written, rules=count, keep=len(plan.keep), symlinks=symlinks, notes=remarks
+    )
 
 
 def _plan(checkout: Checkout, own: dict[int, str]) -> _Plan:

@@ -1,7 +1,7 @@
 """Patterns for one path segment, with the syntax and the answers of Go's `path.Match`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Generic, TypeVar
 
@@ -66,7 +66,7 @@ class GlobSet(Generic[T]):
     directory where its clue occurs, and clues are found through an index of their trigrams.
     """
 
-    def __init__(self, globs: list[tuple[Glob, T]]) -> None:
+    def __init__(self, globs: Sequence[tuple[Glob, T]]) -> None:
         self._unindexed: list[tuple[Glob, T]] = []
         self._by_gram: dict[tuple[str, ...], list[tuple[Glob, T]]] = {}
         for glob, value in globs:
@@ -77,12 +77,13 @@ class GlobSet(Generic[T]):
                 self._by_gram.setdefault(rarest, []).append((glob, value))
         self._grams = frozenset(self._by_gram)
 
-    def matches(self, names: list[str]) -> Iterator[tuple[str, T]]:
+    def matches(self, names: Sequence[str]) -> Iterator[tuple[str, T]]:
         text = "\0" + "\0".join(names) + "\0"
         buckets = [self._unindexed]
         if self._grams:
-            buckets += map(self._by_gram.__getitem__, self._grams.intersection(_grams(text)))
-        for glob, value in [pair for each in buckets for pair in each if pair[0].clue in text]:
+            buckets += [self._by_gram[gram] for gram in self._grams.intersection(_grams(text))]
+        likely = [(glob, value) for each in buckets for glob, value in each if glob.clue in text]
+        for glob, value in likely:
             for name in filter(glob.regex.fullmatch, names):
                 yield name, value
 

@@ -1,31 +1,34 @@
 """The profiles of the one runner, and what a run amounts to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from aip.core import durations, limits
 from aip.core.errors import AipError
-from aip.core.model.objects import Inspection, Profile, Result, Source, Termination
-from aip.core.secrets.redaction import Captured
+from aip.core.model.ids import EvidenceId, StateId
+from aip.core.model.objects import CommandSource, Inspection, Profile, Result, Termination
+from aip.core.secrets.redaction import NOTHING, Captured
 
 
-class Manner(NamedTuple):
-    """How a profile stops its process group and drains its pipes, in seconds."""
+class StopPolicy(NamedTuple):
+    """How a command is stopped and its pipes are drained. Times are in seconds."""
 
-    grace: float
-    drain: float
-    kill_at_exit: bool
-    merge_streams: bool
-    kill_over_limit: bool
+    grace: float = 0
+    drain: float = 0
+    kill_at_exit: bool = False
+    merge_streams: bool = False
+    kill_over_limit: bool = False
 
 
-MANNERS: dict[Profile, Manner] = {
-    "evaluate": Manner(0, 2, kill_at_exit=True, merge_streams=False, kill_over_limit=False),
-    "verify": Manner(5, 5, kill_at_exit=False, merge_streams=True, kill_over_limit=False),
-    "probe": Manner(0, 2, kill_at_exit=True, merge_streams=False, kill_over_limit=True),
+STOP_POLICIES: Mapping[Profile, StopPolicy] = {
+    "evaluate": StopPolicy(drain=2, kill_at_exit=True),
+    "verify": StopPolicy(grace=5, drain=5, merge_streams=True),
+    "probe": StopPolicy(drain=2, kill_at_exit=True, kill_over_limit=True),
 }
+ATTENDED = StopPolicy(grace=5)
+"""For the program of `try`, which has the caller's terminal and leaves no evidence."""
 
 
 class CopyOptions(Struct, frozen=True):
@@ -37,12 +40,12 @@ class CopyOptions(Struct, frozen=True):
     redact: bool = True
 
 
-class Command(Struct, frozen=True):
+class Command(Struct, frozen=True, kw_only=True):
     argv: tuple[str, ...]
     timeout: float
     output_limit: int = 1 << 20
     profile: Profile = "evaluate"
-    source: Source = "cli"
+    source: CommandSource = "cli"
     kind: str = "test"
     directory: str = ""
     stdin: bytes | None = None
@@ -68,29 +71,41 @@ def checked_argv(argv: Sequence[str]) -> tuple[str, ...]:
 
 
 def typed_command(
-    argv: Sequence[str], timeout: float | str, output_limit: int, kind: str
+    argv: Sequence[str], *, timeout: float | str, output_limit: int, kind: str
 ) -> Command:
-    return Command(checked_argv(argv), durations.seconds(timeout), output_limit, kind=kind)
+    return Command(
+        argv=checked_argv(argv),
+        timeout=durations.seconds(timeout),
+        output_limit=output_limit,
+        kind=kind,
+    )
 
 
-class Outcome(NamedTuple):
-    """What became of a process."""
+class ProcessResult(Struct, frozen=True, kw_only=True):
+    """What became of a process. `status` is its exit code, or its signal negated."""
 
     termination: Termination
-    exit_code: int | None = None
-    signal: int | None = None
+    status: int = 0
     cause: str = ""
     seconds: float = 0.0
-    stdout: Captured = Captured(b"", b"", 0)
-    stderr: Captured = Captured(b"", b"", 0)
+    stdout: Captured = NOTHING
+    stderr: Captured = NOTHING
     drained: bool = True
 
+    @property
+    def exit_code(self) -> int | None:
+        return self.status if self.termination == "exited" else None
 
-class Evaluation(Struct, frozen=True):
+    @property
+    def signal(self) -> int | None:
+        return -self.status if self.status < 0 else None
+
+
+class Evaluation(Struct, frozen=True, kw_only=True):
     """`id` is the evidence. `directory` is the retained copy, or null if it was removed."""
 
-    id: str
-    state: str
+    id: EvidenceId
+    state: StateId
     result: Result
     termination: Termination
     exit_code: int | None
@@ -105,8 +120,13 @@ class Evaluation(Struct, frozen=True):
     reused: bool
 
 
-def result_of(outcome: Outcome, doubt: str) -> Result:
+def head_and_tail(output_limit: int) -> tuple[int, int]:
+    """How many bytes are kept from the start of a longer stream, and how many from its end."""
+    return output_limit // 4, output_limit - output_limit // 4
+
+
+def result_of(ended: ProcessResult, doubt: str) -> Result:
     """Only an exit gives a verdict, and only if nothing casts `doubt` on what was tested."""
-    if outcome.termination != "exited" or doubt:
+    if ended.termination != "exited" or doubt:
         return "unknown"
-    return "fail" if outcome.exit_code else "pass"
+    return "fail" if ended.exit_code else "pass"

@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from aip.core import limits
 from aip.core.errors import AipError, Code, printable
+from aip.core.model.ids import EvidenceId
 
 T = TypeVar("T")
 
@@ -62,9 +63,9 @@ Body = JsonBody | TextBody | AbsentBody
 
 
 class Channels(_Message, frozen=True):
-    argument: dict[str, Any]
-    option: dict[str, Any]
-    environment: dict[str, str]
+    argument: Mapping[str, Any]
+    option: Mapping[str, Any]
+    environment: Mapping[str, str]
     stdin: Body
 
 
@@ -88,7 +89,7 @@ class Observation(_Message, frozen=True):
     exit_code: int
     stdout: Body
     stderr: Body
-    artifacts: dict[Identifier, Body]
+    artifacts: Mapping[Identifier, Body]
 
 
 class Authorization(_Message, frozen=True):
@@ -97,7 +98,7 @@ class Authorization(_Message, frozen=True):
     target: Filled
     permitted_subcommand_paths: Annotated[tuple[tuple[Identifier, ...], ...], Meta(min_length=1)]
     cwd: Filled
-    artifacts: dict[Identifier, Filled]
+    artifacts: Mapping[Identifier, Filled]
     max_elapsed_ms: Budget
     max_output_bytes: Budget
     permitted_environment_keys: tuple[str, ...] | None = None
@@ -107,10 +108,10 @@ class Policy(_Message, frozen=True):
     authorizations: tuple[Authorization, ...]
 
 
-class Probe(Struct, frozen=True):
+class Probe(Struct, frozen=True, kw_only=True):
     """`id` is the evidence. The observation is literal; the stored output is redacted."""
 
-    id: str
+    id: EvidenceId
     observation: Observation
 
 

@@ -35,7 +35,7 @@ _MANAGED = {
 }
 
 
-class Spaces(NamedTuple):
+class Roots(NamedTuple):
     """The source and its copy, as real absolute paths, with the source's ignore rules."""
 
     source: str

@@ -5,24 +5,30 @@ from collections.abc import Collection, Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
-from aip.core.errors import AipError, Code, printable
-from aip.core.model.objects import Source
+from aip.core.errors import AipError, printable
+from aip.core.model.objects import CommandSource
 
 _OPERATOR_CHARACTERS = "|&;<>"
 
 
-class Mode(NamedTuple):
+class TrustMode(NamedTuple):
     """`ci` is whether CI is in the environment at all, even empty."""
 
     ci: bool
     trust_repo_config: bool
 
 
-def split(text: str, origin: str, code: Code) -> tuple[str, ...]:
-    """The argv of a command's text. No shell will see it, so shell syntax is an error."""
+def split(text: str, setting: str | None) -> tuple[str, ...]:
+    """The argv of a command's text. No shell will see it, so shell syntax is an error.
+
+    `setting` says where in a file the text stands; None means that the caller gave it as `run`.
+    """
 
     def refuse(cause: str, hint: str | None = None) -> AipError:
-        return AipError(code, f"{origin}: {cause}: {printable(text[:200])}", hint)
+        problem = f"{cause}: {printable(text[:200])}"
+        if setting is None:
+            return AipError("invalid-argument", f"`run`: {problem}", hint, arguments=("run",))
+        return AipError("invalid-config", f"{setting}: {problem}", hint)
 
     if not text.isprintable():
         raise refuse("a command cannot hold a control character")
@@ -62,13 +68,13 @@ def approval_key(text: str) -> str:
     return sha256(text.encode()).hexdigest()
 
 
-def standing(
+def approval_source(
     text: str,
     argv: Sequence[str],
     allowlist: Collection[Sequence[str]],
     approved: Collection[str],
-    mode: Mode,
-) -> Source | None:
+    mode: TrustMode,
+) -> CommandSource | None:
     """The first rung of the ladder that admits a command without asking, if any does."""
     if argv in allowlist:
         return "user_allowlist"

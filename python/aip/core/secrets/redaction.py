@@ -43,9 +43,18 @@ class Captured(NamedTuple):
     total: int
 
 
+NOTHING = Captured(b"", b"", 0)
+
+
 class Retained(NamedTuple):
     data: bytes
     cut: int | None
+
+
+class _Secret(NamedTuple):
+    start: int
+    end: int
+    label: bytes
 
 
 class Redactor:
@@ -67,10 +76,11 @@ class Redactor:
         """`data[start:end]`, less every secret that lies in it even partly."""
         end = len(data) if end is None else end
         parts, at = [], start
-        for first, negated_last, _, label in sorted(self._spans(data)):
-            if first < end and -negated_last > at:
-                parts += [data[at:first], label]
-                at = -negated_last
+        # Of those that start at one place the longest wins, and then the one found first.
+        for span in sorted(self._spans(data), key=lambda span: (span.start, -span.end)):
+            if span.start < end and span.end > at:
+                parts += [data[at : span.start], span.label]
+                at = span.end
         return b"".join([*parts, data[at:end]])
 
     def text(self, text: str) -> str:
@@ -88,20 +98,19 @@ class Redactor:
         front = front[:head]
         return Retained(front + back[max(0, len(back) - tail) :], len(front))
 
-    def _spans(self, data: bytes) -> Iterator[tuple[int, int, int, bytes]]:
-        """Start, negated end, rank and replacement, so that they sort longest first at a place."""
+    def _spans(self, data: bytes) -> Iterator[_Secret]:
         if not self.enabled:
             return
-        for rank, (value, name) in enumerate(self._secrets):
+        for value, name in self._secrets:
             label, at = b"[REDACTED:%s]" % name, 0
             while (found := data.find(value, at)) >= 0:
                 at = found + len(value)
-                yield found, -at, rank, label
+                yield _Secret(found, at, label)
         for clues, shape in _SHAPES:
             if any(clue in data for clue in clues):
                 for match in re.finditer(shape, data):
                     first, last = match.span(match.lastindex or 0)
-                    yield first, -last, len(self._secrets), b"[REDACTED]"
+                    yield _Secret(first, last, b"[REDACTED]")
 
 
 def _spellings(value: str) -> set[str]:

@@ -8,11 +8,11 @@ import msgspec
 
 from aip.core import limits
 from aip.core.errors import AipError, printable, storable
-from aip.core.model.objects import Source
+from aip.core.model.objects import CommandSource
 from aip.core.rules import config
 from aip.core.run import trust
 from aip.shell.system import files
-from aip.shell.system.lock import writer_lock
+from aip.shell.system.lock import WriterLock
 
 Prompt = Callable[[str], bool]
 """Is shown a command's text, and says whether it may run."""
@@ -27,9 +27,7 @@ def read_allowlist() -> list[tuple[str, ...]]:
     path = f"{_directory()}/config.toml"
     content = files.read_regular(path, limits.CONFIG_BYTES, "invalid-config", follow=True) or b""
     allowed = config.parse(content, config.UserConfig, printable(path)).verify.allow
-    return [
-        trust.split(text, f"{printable(path)}: verify.allow", "invalid-config") for text in allowed
-    ]
+    return [trust.split(text, f"{printable(path)}: verify.allow") for text in allowed]
 
 
 def _read_approvals() -> dict[str, list[str]]:
@@ -44,7 +42,7 @@ def _read_approvals() -> dict[str, list[str]]:
 
 def _approve(repository: str, text: str) -> None:
     os.makedirs(_directory(), 0o700, exist_ok=True)
-    with writer_lock(f"{_directory()}/approved.lock"):
+    with WriterLock(f"{_directory()}/approved.lock"):
         approvals = _read_approvals()
         approvals.setdefault(repository, []).append(trust.approval_key(text))
         files.write_atomically(
@@ -56,15 +54,15 @@ def authorize(
     root: str,
     commands: Mapping[str, tuple[str, ...]],
     allowlist: list[tuple[str, ...]],
-    mode: trust.Mode,
+    mode: trust.TrustMode,
     prompt: Prompt | None,
-) -> dict[str, Source | None]:
+) -> dict[str, CommandSource | None]:
     """Each command's source, or None if it is refused. Asking ends at the first no."""
     repository = storable(root)
     approved = _read_approvals().get(repository, [])
-    sources: dict[str, Source | None] = {}
+    sources: dict[str, CommandSource | None] = {}
     for text, argv in commands.items():
-        sources[text] = trust.standing(text, argv, allowlist, approved, mode)
+        sources[text] = trust.approval_source(text, argv, allowlist, approved, mode)
         if sources[text] is None and prompt and not mode.ci:
             if not prompt(text):
                 break

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,22 +14,26 @@ from aip import __version__
 from aip.core.errors import AipError, printable
 from aip.core.judge.comparison import Trial
 from aip.core.model import encoding, validity
+from aip.core.model.ids import EvidenceId, ObjectId, StateId
 from aip.core.model.objects import Attachment, ExecutedEvidence, Object, Stream
+from aip.core.run.command import CopyOptions
 from aip.core.secrets.redaction import Redactor
 from aip.shell.checks.compare import CANCELLED, Executor, Job, run_trial
 from aip.shell.remote import remote
 from aip.shell.remote.pull import pull
 from aip.shell.remote.push import push
+from aip.shell.run.runner import RunContext
 from aip.shell.store import creation
+from aip.shell.store.faults import translated_errors
 from aip.shell.store.layout import Layout
-from aip.shell.store.store import Store, open_store, translated_errors
-from aip.shell.store.transaction import transaction
+from aip.shell.store.store import Store, open_store
 from aip.shell.system import extras
-from aip.shell.system.lock import writer_lock
-from aip.shell.system.progress import Cancel, phase
-from aip.shell.workspace.workspace import Workspace, read_settings
+from aip.shell.system.lock import WriterLock
+from aip.shell.system.progress import phase
+from aip.shell.workspace.settings import read_settings
+from aip.shell.workspace.workspace import Workspace
 
-_Report = tuple[Trial, bytes, dict[str, bytes]]
+_WorkerReply = tuple[Trial, bytes, dict[ObjectId, bytes]]
 """A trial, its evidence's bytes, and that evidence's artifacts."""
 
 _CONNECT_SECONDS = 10
@@ -38,20 +43,39 @@ _POLL_SECONDS = 0.25
 _LOST = "its workers were lost, or the scheduler was"
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Assignment:
+    """What every worker is told. Dask takes tuples in a task's arguments apart, but not this."""
+
+    stop_event: str
+    via: str
+    job: Job
+    options: CopyOptions
+
+
 def cluster_executor(
-    store: Store, job: Job, address: str, via: str, allow: Sequence[str], cancel: Cancel | None
+    context: RunContext, job: Job, *, address: str, via: str, allow: Sequence[str]
 ) -> Executor:
     extras.require("distributed", "cluster")
-    if job.options.with_paths or read_settings(store.layout.root).config.run.with_paths:
-        message = "ignored paths (--with, or `with` in aip.toml) cannot be brought to a cluster"
-        raise AipError("invalid-argument", message, "install the dependencies on the workers")
+    if context.options.with_paths or read_settings(context.source.root).config.run.with_paths:
+        message = (
+            "ignored paths (`with_paths`, or `with` in aip.toml) cannot be brought to a cluster"
+        )
+        hint = "install the dependencies on the workers"
+        raise AipError("invalid-argument", message, hint, arguments=("with_paths",))
 
-    def execute(states: Sequence[str]) -> list[Trial | str]:
+    def execute(states: Sequence[StateId]) -> list[Trial | str]:
         if not states:
             return []
+        assignment = _Assignment(
+            stop_event=f"aip-{os.urandom(8).hex()}",
+            via=remote.absolute(via),
+            job=job,
+            options=context.options,
+        )
         with _connect(address) as client, client.as_current():
-            push(store, via, states, allow)
-            return _gather(store, client, job, remote.absolute(via), states, cancel)
+            push(context.store, via, states, allow)
+            return _gather(context, client, assignment, states)
 
     return execute
 
@@ -67,17 +91,13 @@ def _connect(address: str) -> Any:
 
 
 def _gather(
-    store: Store, client: Any, job: Job, via: str, states: Sequence[str], cancel: Cancel | None
+    context: RunContext, client: Any, assignment: _Assignment, states: Sequence[StateId]
 ) -> list[Trial | str]:
     """Dask runs a lost worker's task again elsewhere. Each result is published as it arrives."""
     import distributed
 
-    name = f"aip-{os.urandom(8).hex()}"
-    stop = distributed.Event(name, client=client)
-    futures = [
-        client.submit(_work, __version__, name, via, state, _Sealed(job), pure=False)
-        for state in states
-    ]
+    stop = distributed.Event(assignment.stop_event, client=client)
+    futures = [client.submit(_work, __version__, assignment, state, pure=False) for state in states]
     results: dict[int, Trial | str] = {}
     deadline, why = time.monotonic() + _WORKERLESS_SECONDS, _LOST
     try:
@@ -88,8 +108,8 @@ def _gather(
                     distributed.wait(waiting, _POLL_SECONDS, "FIRST_COMPLETED")
                 for number, future in enumerate(futures):
                     if number not in results and future.done() and future.status != "lost":
-                        results[number] = _receive(store, future, states[number])
-                if why == _LOST and cancel and cancel.is_set():
+                        results[number] = _receive(context.store, future, states[number])
+                if why == _LOST and context.cancelled:
                     stop.set()
                     deadline, why = time.monotonic() + _CANCEL_SECONDS, CANCELLED
                 elif why == _LOST and len(results) < len(futures) and _has_workers(client):
@@ -108,11 +128,11 @@ def _has_workers(client: Any) -> bool:
     return False
 
 
-def _receive(store: Store, future: Any, state: str) -> Trial | str:
+def _receive(store: Store, future: Any, state: StateId) -> Trial | str:
     import distributed
 
     try:
-        report: _Report | str = future.result(_WORKERLESS_SECONDS)
+        report: _WorkerReply | str = future.result(_WORKERLESS_SECONDS)
     except (distributed.KilledWorker, CancelledError, TimeoutError):
         return _LOST
     except Exception as cause:
@@ -125,7 +145,7 @@ def _receive(store: Store, future: Any, state: str) -> Trial | str:
         return "the worker answered about another state"
     # The worker does not know this machine's secrets, which the arguments may have carried there.
     redactor = Redactor(os.environ, enabled=evidence.redacted)
-    with transaction(store) as txn:
+    with store.transaction() as txn:
 
         def stored(stream: Stream) -> Stream:
             content, cut = artifacts[stream.artifact], stream.cut
@@ -140,21 +160,19 @@ def _receive(store: Store, future: Any, state: str) -> Trial | str:
             stdout=stored(evidence.stdout),
             stderr=stored(evidence.stderr),
             attachments=tuple(
-                Attachment(each.name, txn.put_artifact(redactor.data(artifacts[each.artifact])))
+                Attachment(
+                    name=each.name,
+                    artifact=txn.put_artifact(redactor.data(artifacts[each.artifact])),
+                )
                 for each in evidence.attachments
             ),
         )
-        return trial._replace(evidence=txn.put(local), cause=local.cause, directory=None)
+        return trial._replace(
+            evidence=EvidenceId(txn.put(local)), cause=local.cause, directory=None
+        )
 
 
-class _Sealed:
-    """Dask takes tuples in a task's arguments apart, but leaves other objects whole."""
-
-    def __init__(self, job: Job) -> None:
-        self.job = job
-
-
-class _Stop:
+class _SchedulerCancel:
     """A cancel token that asks the scheduler, but not too often."""
 
     def __init__(self, event: Any) -> None:
@@ -168,29 +186,32 @@ class _Stop:
         return self._set
 
 
-def _work(version: str, name: str, via: str, state: str, sealed: _Sealed) -> _Report | str:
+def _work(version: str, assignment: _Assignment, state: StateId) -> _WorkerReply | str:
     """Runs on a worker, which keeps one store for each remote in its own directory."""
     import distributed
 
     if version != __version__:
         return f"the worker has AIP {__version__}, not {version}"
-    stop = _Stop(distributed.Event(name))
+    stop = _SchedulerCancel(distributed.Event(assignment.stop_event))
     if stop.is_set():
         return CANCELLED
     home = os.path.realpath(distributed.get_worker().local_directory)
-    layout = Layout(f"{home}/aip-{encoding.artifact_id(os.fsencode(via))[:16]}")
+    layout = Layout(f"{home}/aip-{encoding.artifact_id(os.fsencode(assignment.via))[:16]}")
     try:
         with translated_errors():
             os.makedirs(layout.root, 0o700, exist_ok=True)
-            with writer_lock(layout.root + ".lock", patient=True):
+            with WriterLock(layout.root + ".lock", patient=True):
                 if not layout.exists():
                     creation.create(layout)
                 with open_store(layout) as store:
-                    if not store.index.places([state]):
-                        pull(store, via)
+                    if not store.has(state):
+                        pull(store, assignment.via)
         with open_store(layout) as store:
             workspace = Workspace(layout.root, None, persistent=False)
-            trial = run_trial(store, workspace, state, sealed.job, stop, keep_failed=False)
+            context = RunContext(
+                store=store, source=workspace, options=assignment.options, cancel=stop
+            )
+            trial = run_trial(context, state, assignment.job, keep_failed=False)
             wanted = validity.references(store.load(trial.evidence, Object))["artifact"]
             return trial, store.read(trial.evidence), {key: store.read(key) for key in wanted}
     except AipError as error:

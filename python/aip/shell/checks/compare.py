@@ -3,7 +3,9 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from aip.core import limits, names
 from aip.core.diff.representations import Stat
@@ -11,66 +13,71 @@ from aip.core.errors import AipError, printable
 from aip.core.judge import comparison, junit
 from aip.core.judge.comparison import Comparison, Row, Size, Trial
 from aip.core.model import effects, history
+from aip.core.model.ids import StateId
 from aip.core.model.objects import Intent, State
 from aip.core.model.trees import EMPTY_ID, edits_from
-from aip.core.rules.path_patterns import Patterns
-from aip.core.run.command import Command, CopyOptions
+from aip.core.rules.path_patterns import MalformedPattern, Patterns
+from aip.core.run.command import Command
 from aip.shell.run import process
-from aip.shell.run.reports import Wanted, run_with_report
-from aip.shell.run.runner import open_runner, publish
-from aip.shell.store import diffing, queries
+from aip.shell.run.reports import ReportPolicy, run_with_report
+from aip.shell.run.runner import RunContext, open_runner, publish, publish_verdicts
+from aip.shell.store import diffing, queries, references, steps
 from aip.shell.store.store import Store, open_store
-from aip.shell.store.transaction import transaction
 from aip.shell.system.progress import Cancel, phase
-from aip.shell.workspace import recording
-from aip.shell.workspace.workspace import Workspace
 
 CANCELLED = "it was cancelled before it ran"
 
 
-class Job(NamedTuple):
+class Job(Struct, frozen=True, kw_only=True):
     """What every run of a comparison does. `report` is where the command writes its JUnit XML;
     `junit` is whether to ask pytest for one."""
 
     command: Command
-    options: CopyOptions
     report: str | None
     junit: bool
 
 
-Executor = Callable[[Sequence[str]], list[Trial | str]]
+class CompareRequest(Struct, frozen=True, kw_only=True):
+    """Paths that match `protect` are taken from the state `tests_from`."""
+
+    candidates: Sequence[StateId]
+    repeat: int
+    tests_from: StateId | None
+    protect: Sequence[str]
+
+
+Executor = Callable[[Sequence[StateId]], list[Trial | str]]
 """Runs the job once on each state. For a run that did not happen it gives the reason."""
 
 
-def choose_candidates(store: Store, intent: str | None, states: Sequence[str]) -> list[str]:
+def choose_candidates(store: Store, intent: str | None, states: Sequence[str]) -> list[StateId]:
     if (intent is None) == (not states):
         raise AipError("usage", "give either an intent or some states to compare")
     if intent is None:
-        return list(dict.fromkeys(map(store.resolve, states)))
-    return queries.candidates(store, store.resolve(intent, "intent"))
+        return list(dict.fromkeys(references.state(store, state) for state in states))
+    return queries.candidates(store, references.intent(store, intent))
 
 
-def run_trial(
-    store: Store,
-    workspace: Workspace,
-    state: str,
-    job: Job,
-    cancel: Cancel | None,
-    *,
-    keep_failed: bool = True,
-) -> Trial:
-    with open_runner(store, workspace, state, job.options, cancel) as runner:
-        wanted: Wanted = "also indirectly" if job.junit else "never"
+def run_trial(context: RunContext, state: StateId, job: Job, *, keep_failed: bool = True) -> Trial:
+    with open_runner(context, state) as runner:
+        wanted: ReportPolicy = "also indirectly" if job.junit else "never"
         run, tests = run_with_report(runner, job.command, wanted, job.report)
-        [identity] = publish(store, [run], {})
-        if (run.evidence.result == "pass" or not keep_failed) and not runner.home.pooled:
-            runner.discard()
-    evidence = run.evidence
-    kept = None if runner.home.pooled else runner.directory
-    return Trial(identity, evidence.result, evidence.cause, evidence.duration_ms, tests, kept)
+        identity, evidence, copy = publish(context.store, run), run.evidence, runner.copy
+        if (evidence.result == "pass" or not keep_failed) and not copy.home.pooled:
+            copy.discard()
+    return Trial(
+        evidence=identity,
+        result=evidence.result,
+        cause=evidence.cause,
+        duration_ms=evidence.duration_ms,
+        tests=tests,
+        directory=None if copy.home.pooled else copy.directory,
+    )
 
 
-class _Either:
+class _SharedCancel:
+    """Set by the caller, or by any run that fails."""
+
     def __init__(self, outer: Cancel | None) -> None:
         self.own, self._outer = threading.Event(), outer
 
@@ -78,22 +85,22 @@ class _Either:
         return self.own.is_set() or bool(self._outer and self._outer.is_set())
 
 
-def local_executor(
-    store: Store, workspace: Workspace, job: Job, jobs: int, cancel: Cancel | None
-) -> Executor:
-    stop = _Either(cancel)
+def local_executor(context: RunContext, job: Job, jobs: int) -> Executor:
+    stop = _SharedCancel(context.cancel)
 
-    def one(state: str) -> Trial | str:
+    def one(state: StateId) -> Trial | str:
         try:
-            with open_store(store.layout) as own:
-                return CANCELLED if stop.is_set() else run_trial(own, workspace, state, job, stop)
+            with open_store(context.store.layout) as own:
+                if stop.is_set():
+                    return CANCELLED
+                return run_trial(replace(context, store=own, cancel=stop), state, job)
         except AipError as error:
             if error.code == "interrupted":
                 return CANCELLED
             stop.own.set()
             raise
 
-    def execute(states: Sequence[str]) -> list[Trial | str]:
+    def execute(states: Sequence[StateId]) -> list[Trial | str]:
         with (
             process.reaping(),
             ThreadPoolExecutor(jobs) as pool,
@@ -110,30 +117,23 @@ def local_executor(
     return execute
 
 
-def compare(
-    store: Store,
-    candidates: Sequence[str],
-    execute: Executor,
-    repeat: int,
-    tests_from: str | None,
-    protect: Sequence[str],
-    cancel: Cancel | None,
-) -> Comparison:
+def compare(context: RunContext, request: CompareRequest, execute: Executor) -> Comparison:
+    store, candidates = context.store, request.candidates
     base = _base(store, candidates)
     # The empty root state has nothing to run.
     states = list(
         dict.fromkeys([base, *candidates] if base and store.parent_of(base) else candidates)
     )
     evaluated = {state: state for state in states}
-    if tests_from:
-        evaluated = _with_tests(store, states, tests_from, protect)
-    finished = execute([evaluated[state] for _ in range(repeat) for state in states])
+    if request.tests_from:
+        evaluated = _with_tests(store, states, request.tests_from, request.protect)
+    finished = execute([evaluated[state] for _ in range(request.repeat) for state in states])
     trials = {state: finished[number :: len(states)] for number, state in enumerate(states)}
-    labels = queries.labels(store)
+    labels = queries.labels_by_state(store)
     rows = {}
     for state in states:
         judged = comparison.judge(trials[state])
-        if base in trials and state != base:
+        if base and base in trials and state != base:
             edited = _edited_tests(store, evaluated[base], evaluated[state])
             judged = comparison.judge(trials[state], trials[base], edited)
         decisive, intents = judged.decisive, store.load(state, State).intents
@@ -152,22 +152,19 @@ def compare(
             tests=judged.tests,
             directory=decisive.directory if decisive else None,
         )
-    publish(
-        store,
-        [],
-        {
-            each: row.result
-            for row in rows.values()
-            if row.runs
-            for each in (row.state, row.evaluated)
-        },
-    )
+    ran = [row for row in rows.values() if row.runs]
+    publish_verdicts(store, {key: row.result for row in ran for key in (row.state, row.evaluated)})
     ranked = [rows[state] for state in candidates]
     result = comparison.overall([row.result for row in ranked])
-    return Comparison(result, rows.get(base or ""), ranked, bool(cancel and cancel.is_set()))
+    return Comparison(
+        result=result,
+        base=rows.get(base) if base else None,
+        candidates=ranked,
+        cancelled=context.cancelled,
+    )
 
 
-def _base(store: Store, candidates: Sequence[str]) -> str | None:
+def _base(store: Store, candidates: Sequence[StateId]) -> StateId | None:
     """The nearest common ancestor. For a lone candidate, the state that its intent started from."""
     if len(candidates) != 1:
         return history.common_ancestor(candidates, store.parent_of)
@@ -181,7 +178,7 @@ def _base(store: Store, candidates: Sequence[str]) -> str | None:
     return base
 
 
-def _edited_tests(store: Store, base: str, state: str) -> list[tuple[bytes, bytes]]:
+def _edited_tests(store: Store, base: StateId, state: StateId) -> list[tuple[bytes, bytes]]:
     """The two versions of each Python test file that differs."""
     trees = store.tree_of(base), store.tree_of(state)
     limit = limits.TEXT_DIFF_BYTES
@@ -192,31 +189,32 @@ def _edited_tests(store: Store, base: str, state: str) -> list[tuple[bytes, byte
     ]
 
 
-def _size(store: Store, base: str | None, state: str) -> Size:
-    changes = diffing.diff(store, base, state, "stat", ()).changes
+def _size(store: Store, base: StateId | None, state: StateId) -> Size:
+    changes = diffing.diff(store, base, state, "stat").changes
     stats = [
         each for change in changes for each in change.representations if isinstance(each, Stat)
     ]
-    return Size(len(changes), sum(s.insertions for s in stats), sum(s.deletions for s in stats))
+    return Size(
+        files=len(changes),
+        insertions=sum(each.insertions for each in stats),
+        deletions=sum(each.deletions for each in stats),
+    )
 
 
 def _with_tests(
-    store: Store, states: Sequence[str], source: str, protect: Sequence[str]
-) -> dict[str, str]:
+    store: Store, states: Sequence[StateId], source: StateId, protect: Sequence[str]
+) -> dict[StateId, StateId]:
     """For each state, a derived child whose protected paths are exactly those of `source`."""
-    rules = Patterns()
-    for pattern in protect:
-        try:
-            rules.add(pattern, 0)
-        except ValueError as cause:
-            raise AipError(
-                "invalid-argument", f"--protect: {cause}: {printable(pattern)}"
-            ) from None
+    try:
+        rules = Patterns(dict(enumerate(protect)))
+    except MalformedPattern as cause:
+        message = f"`protect`: {cause}: {printable(cause.pattern)}"
+        raise AipError("invalid-argument", message, arguments=("protect",)) from None
     tests, derived = store.tree_of(source), {}
     if not any(rules.covers(path) for path, _, _ in store.forest.diff(EMPTY_ID, tests)):
         shown = ", ".join(map(printable, protect))
         raise AipError("invalid-argument", f"no path of {names.short(source)} matches {shown}")
-    with transaction(store) as txn:
+    with store.transaction() as txn:
         for state in states:
             tree = store.tree_of(state)
             taken = [
@@ -224,8 +222,10 @@ def _with_tests(
                 for path, _, after in store.forest.diff(tree, tests)
                 if rules.covers(path)
             ]
-            patched = store.forest.patch(tree, edits_from(taken))
-            derived[state] = (
-                recording.record(txn, state, patched, effects.DERIVED).state if taken else state
-            )
+            derived[state] = state
+            if taken:
+                new = store.forest.edit(tree, edits_from(taken))
+                txn.put_all(new.made)
+                step = steps.record(store, txn, base=state, tree=new.root, intent=effects.DERIVED)
+                derived[state] = step.state
     return derived

@@ -10,6 +10,7 @@ import msgspec
 from aip.core import limits
 from aip.core.judge import verdicts
 from aip.core.judge.verdicts import Reason
+from aip.core.model.ids import EvidenceId, StateId
 from aip.core.model.trees import EMPTY_ID
 from aip.core.run.command import Command
 from aip.shell.run import process
@@ -37,19 +38,17 @@ _NOT_FOUND = 127
 """How a shim, such as pyenv's, says that there is no Python behind it."""
 
 
-class Stop(NamedTuple):
+class GateFailure(NamedTuple):
     """Why the gate stopped a phase. `errors` are by path."""
 
     reason: Reason
     errors: dict[str, str]
-    evidence: str
+    evidence: EvidenceId
 
 
-def check(runner: Runner, baseline: str | None) -> Stop | None:
-    store = runner.store
-    deltas = store.forest.diff(
-        store.tree_of(baseline) if baseline else EMPTY_ID, runner.record.tree
-    )
+def check(runner: Runner, baseline: StateId | None) -> GateFailure | None:
+    copy, store = runner.copy, runner.copy.store
+    deltas = store.forest.diff(store.tree_of(baseline) if baseline else EMPTY_ID, copy.record.tree)
     changed = [
         (path, before.id if before and before.kind != "link" else None)
         for path, before, after in deltas
@@ -58,9 +57,9 @@ def check(runner: Runner, baseline: str | None) -> Stop | None:
         and after.kind != "link"
         and not (before and before.id == after.id)
     ]
-    if not changed or not process.find_program("python3", os.environ.get("PATH"), runner.home.work):
+    if not changed or not process.find_program("python3", os.environ.get("PATH"), copy.home.work):
         return None
-    with runner.scratch() as scratch:
+    with copy.scratch() as scratch:
         for artifact in {artifact for _, artifact in changed if artifact}:
             with open(f"{scratch}/{artifact}", "wb") as file:
                 store.stream(artifact, file.write)
@@ -75,12 +74,12 @@ def check(runner: Runner, baseline: str | None) -> Stop | None:
         errors = msgspec.json.decode(answer or b"", type=dict[str, str])
     stopped = verdicts.STOPPED.get(evidence.termination, "command_not_executable")
     reason = "changed_file_does_not_compile" if errors else stopped
-    return Stop(reason, errors, publish(store, [run], {})[0])
+    return GateFailure(reason=reason, errors=errors, evidence=publish(store, run))
 
 
 def _command(listed: Sequence[tuple[str, str | None]], answer: str) -> Command:
     return Command(
-        ("python3", "-I", "-S", "-X", "utf8", "-W", "ignore", "-c", _PROGRAM, answer),
+        argv=("python3", "-I", "-S", "-X", "utf8", "-W", "ignore", "-c", _PROGRAM, answer),
         timeout=_SECONDS,
         profile="verify",
         source="compile_gate",

@@ -5,16 +5,16 @@ from collections.abc import Callable
 
 from aip.core import durations, paths
 from aip.core.errors import AipError, Code, printable
+from aip.core.model.ids import StateId
 from aip.core.model.objects import Termination
 from aip.core.run import probe
-from aip.core.run.command import Command, CopyOptions
+from aip.core.run.command import Command
 from aip.core.run.probe import Authorization, Observation, Policy, Probe, Request
 from aip.core.secrets.redaction import Redactor
-from aip.shell.run.runner import Runner, open_runner, publish
+from aip.shell.run.runner import RunContext, Runner, open_runner, publish
 from aip.shell.store.store import Store
 from aip.shell.system import files
-from aip.shell.system.progress import Cancel
-from aip.shell.workspace.workspace import Workspace, read_settings
+from aip.shell.workspace.settings import read_settings
 
 _REQUEST = "CommandProbeRequest"
 _FAULTS: dict[Termination, tuple[Code, str]] = {
@@ -25,28 +25,20 @@ _FAULTS: dict[Termination, tuple[Code, str]] = {
 }
 
 
-def run_probe(
-    store: Store,
-    workspace: Workspace,
-    state: str,
-    policy: Policy,
-    request: Request,
-    options: CopyOptions,
-    cancel: Cancel | None,
-) -> Probe:
+def run_probe(context: RunContext, state: StateId, policy: Policy, request: Request) -> Probe:
     allowed = probe.authorize(policy, request)
-    directory = _in_copy(workspace.root, allowed.cwd, "", is_directory=True)
-    if directory is None or not _is_real_directory(store, state, directory):
+    directory = _in_copy(context.source.root, allowed.cwd, "", is_directory=True)
+    if directory is None or not _is_real_directory(context.store, state, directory):
         detail = f"cwd {printable(allowed.cwd)} is not a recorded directory of the repository"
         raise probe.denial("cwd-not-authorized", detail)
     try:
-        if cancel and cancel.is_set():
+        if context.cancelled:
             raise AipError("interrupted", "cancelled before it started")
-        with open_runner(store, workspace, state, options, cancel) as runner:
+        with open_runner(context, state) as runner:
             try:
                 return _run(runner, allowed, request, directory)
             finally:
-                runner.discard()
+                runner.copy.discard()
     except AipError as error:
         if error.code == "interrupted":
             raise probe.fault("aborted", "ProbeRequest", error.message) from None
@@ -63,10 +55,12 @@ def _in_copy(source: str, path: str, directory: str, *, is_directory: bool = Fal
             return None
     else:
         path = os.path.normpath(os.path.join(directory, path))
-    return "" if path == "." else path if paths.is_valid(path) else None
+    if path == ".":
+        return ""
+    return path if paths.is_valid(path) else None
 
 
-def _is_real_directory(store: Store, state: str, directory: str) -> bool:
+def _is_real_directory(store: Store, state: StateId, directory: str) -> bool:
     """A link on the way could lead out of the copy. What is missing fails the start instead."""
     tree = store.tree_of(state)
     found = (store.forest.find(tree, path) for path in [*paths.ancestors(directory), directory])
@@ -74,7 +68,7 @@ def _is_real_directory(store: Store, state: str, directory: str) -> bool:
 
 
 def _run(runner: Runner, allowed: Authorization, request: Request, directory: str) -> Probe:
-    source, work = runner.store.layout.root, runner.home.work
+    source, work = runner.copy.source.root, runner.copy.home.work
 
     def locate(path: str) -> str:
         inside = _in_copy(source, path, directory)
@@ -82,7 +76,7 @@ def _run(runner: Runner, allowed: Authorization, request: Request, directory: st
 
     target = locate(allowed.target) if os.path.isabs(allowed.target) else allowed.target
     command = Command(
-        (target, *request.subcommand_path, *probe.arguments(request.channels)),
+        argv=(target, *request.subcommand_path, *probe.arguments(request.channels)),
         timeout=min(allowed.max_elapsed_ms / 1000, durations.LONGEST),
         output_limit=allowed.max_output_bytes,
         profile="probe",
@@ -108,12 +102,12 @@ def _run(runner: Runner, allowed: Authorization, request: Request, directory: st
 
     host = {"PATH": os.environ["PATH"]} if "PATH" in os.environ else {}
     run = runner.run(command, host, declared=request.channels.environment, attach=attach)
-    [identity], outcome = publish(runner.store, [run], {}), run.outcome
-    if max(outcome.stdout.total, outcome.stderr.total) > allowed.max_output_bytes:
+    identity, ended = publish(runner.copy.store, run), run.ended
+    if max(ended.stdout.total, ended.stderr.total) > allowed.max_output_bytes:
         message = f"the output passed maxOutputBytes ({allowed.max_output_bytes})"
         faults.insert(0, probe.fault("budget-exhausted", _REQUEST, message))
-    elif outcome.termination in _FAULTS:
-        faults.insert(0, probe.fault(*_FAULTS[outcome.termination], run.evidence.cause))
+    elif ended.termination in _FAULTS:
+        faults.insert(0, probe.fault(*_FAULTS[ended.termination], run.evidence.cause))
     if faults:
         faults[0].details["evidence"] = identity
         raise faults[0]
@@ -122,17 +116,18 @@ def _run(runner: Runner, allowed: Authorization, request: Request, directory: st
         probe_id=request.probe_id,
         interface_id=request.interface_id,
         operation_id=request.operation_id,
-        exit_code=-outcome.signal if outcome.signal else outcome.exit_code or 0,
-        stdout=probe.body(outcome.stdout.head + outcome.stdout.tail),
-        stderr=probe.body(outcome.stderr.head + outcome.stderr.tail),
+        exit_code=ended.status,
+        stdout=probe.body(ended.stdout.head + ended.stdout.tail),
+        stderr=probe.body(ended.stderr.head + ended.stderr.tail),
         artifacts={name: probe.body(data) for name, data in written.items()},
     )
-    return Probe(identity, observation)
+    return Probe(id=identity, observation=observation)
 
 
-def _written(path: str) -> tuple[int, ...]:
+def _written(path: str) -> files.FileIdentity | None:
     """A file's identity without its ctime, which `chmod` and `ln` change too."""
-    return (files.identity(path) or ())[:-1]
+    found = files.identity(path)
+    return found._replace(changed=0) if found else None
 
 
 def _reader(name: str, path: str, work: str, limit: int) -> Callable[[], bytes | None]:

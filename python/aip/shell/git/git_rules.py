@@ -13,7 +13,7 @@ from aip.shell.system.files import write_atomically
 _OWN = (paths.STORE_DIR, paths.RULES_FILE, paths.CONFIG_FILE)
 # Git's other variables may describe another repository, as they do inside a hook.
 _INHERITED = ("GIT_CONFIG_", "GIT_EXEC_PATH")
-_BY_HAND = f"or write {paths.RULES_FILE} yourself (`aip init --bare-rules` skips the import)"
+_BY_HAND = f"or write {paths.RULES_FILE} yourself (`init(bare_rules=True)` skips the import)"
 
 
 def in_checkout(root: str) -> bool:

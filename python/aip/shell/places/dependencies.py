@@ -11,17 +11,18 @@ from contextlib import suppress
 
 from aip.core import paths
 from aip.core.errors import AipError, path_error
+from aip.core.model.ids import TreeId
 from aip.core.workspace.observation import Settings
 from aip.shell.store.store import Store
 from aip.shell.system.progress import phase
 from aip.shell.system.removal import remove_tree
-from aip.shell.workspace.materialize import require_space
+from aip.shell.system.space import require_space
 
 _FICLONE = 0x40049409
 _FILES_PER_TASK = 256
 
 
-def choose(store: Store, tree: str, settings: Settings, asked: Sequence[str]) -> tuple[str, ...]:
+def choose(store: Store, tree: TreeId, settings: Settings, asked: Sequence[str]) -> tuple[str, ...]:
     """The paths to bring: those asked for, and those of `aip.toml` that the workspace has."""
     source = store.layout.root
     listed = [path.strip("/") for path in settings.config.run.with_paths]
@@ -42,17 +43,19 @@ def choose(store: Store, tree: str, settings: Settings, asked: Sequence[str]) ->
         elif any(_is_file(store, tree, above) for above in paths.ancestors(path)):
             problems[path] = ": the state has a file or link on the way to it"
     if problems:
-        hint = "--with, and `with` under [run] in aip.toml, take ignored paths of the workspace"
+        hint = (
+            "`with_paths`, and `with` under [run] in aip.toml, take ignored paths of the workspace"
+        )
         raise path_error("invalid-argument", "cannot bring into the copy", problems, hint)
     return tuple(sorted(p for p in wanted if wanted.isdisjoint(paths.ancestors(p))))
 
 
-def _is_file(store: Store, tree: str, path: str) -> bool:
+def _is_file(store: Store, tree: TreeId, path: str) -> bool:
     entry = store.forest.find(tree, path)
     return entry is not None and entry.kind != "dir"
 
 
-def bring(store: Store, tree: str, copy: str, wanted: Sequence[str]) -> None:
+def bring(store: Store, tree: TreeId, copy: str, wanted: Sequence[str]) -> None:
     """Makes each path of the copy equal the workspace's, but for files that the state records.
     What an earlier run left there is kept only if its size, mode and mtime still match."""
     # If a path is itself a link, the copy gets what it leads to, and so cannot alter that.
@@ -79,7 +82,7 @@ def bring(store: Store, tree: str, copy: str, wanted: Sequence[str]) -> None:
 
 
 class _Mirror:
-    def __init__(self, store: Store, tree: str, copy: str, twins: dict[str, str]) -> None:
+    def __init__(self, store: Store, tree: TreeId, copy: str, twins: dict[str, str]) -> None:
         self.files: list[tuple[str, str, os.stat_result]] = []
         self._store, self._tree, self._copy = store, tree, copy
         self._twins = twins
@@ -97,7 +100,7 @@ class _Mirror:
             if paths.within(self._copy, origin):
                 raise AipError("invalid-argument", f"the copy lies inside {path}")
             return self._directory(path, origin, old, recorded=entry is not None)
-        if old and stat.S_ISREG(found.st_mode) and _outline(old) == _outline(found):
+        if old and stat.S_ISREG(found.st_mode) and _metadata(old) == _metadata(found):
             return []
         if old:
             remove_tree(target)
@@ -136,7 +139,7 @@ class _Mirror:
         return leads
 
 
-def _outline(found: os.stat_result) -> tuple[int, int, int]:
+def _metadata(found: os.stat_result) -> tuple[int, int, int]:
     return found.st_mode, found.st_size, found.st_mtime_ns
 
 

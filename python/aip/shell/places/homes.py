@@ -14,14 +14,14 @@ from aip.core.errors import AipError, printable
 from aip.core.model import encoding
 from aip.core.results.types import Cleaning, CopyInfo
 from aip.shell.system import lock
+from aip.shell.system.files import is_inside
 from aip.shell.system.removal import reclaim, remove_tree
-from aip.shell.workspace.materialize import is_inside
 
 POOL = "pool"
 _ELSEWHERE = "set AIP_RUN_DIR to a directory of your own outside the repository"
 
 
-class Home:
+class CopyHome:
     def __init__(self, path: str) -> None:
         self.path = path
         self.work = f"{path}/work"
@@ -46,11 +46,9 @@ def parent_of(source: str) -> str:
         message = f"copies would be made in {printable(base)}, which is inside the repository"
         raise AipError("invalid-destination", message, _ELSEWHERE)
     os.makedirs(base, 0o700, exist_ok=True)
-    path = os.path.join(base, f"aip-{os.geteuid()}")
-    for directory in (
-        path,
-        path := f"{path}/{names.short(encoding.artifact_id(os.fsencode(source)))}",
-    ):
+    users = os.path.join(base, f"aip-{os.geteuid()}")
+    path = f"{users}/{names.short(encoding.artifact_id(os.fsencode(source)))}"
+    for directory in (users, path):
         with suppress(FileExistsError):
             os.mkdir(directory, 0o700)
         found = os.lstat(directory)
@@ -60,14 +58,14 @@ def parent_of(source: str) -> str:
     return path
 
 
-def homes(parent: str) -> list[Home]:
+def existing_in(parent: str) -> list[CopyHome]:
     with os.scandir(parent) as entries:
         found = sorted(entry.path for entry in entries if entry.is_dir(follow_symlinks=False))
-    return [Home(path) for path in found]
+    return [CopyHome(path) for path in found]
 
 
 @contextmanager
-def held(home: Home) -> Iterator[bool]:
+def held(home: CopyHome) -> Iterator[bool]:
     """Locks a home unless it is busy or gone, and says whether it did."""
     try:
         fd = os.open(home.path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
@@ -81,9 +79,9 @@ def held(home: Home) -> Iterator[bool]:
 
 
 @contextmanager
-def new_home(parent: str, prefix: str) -> Iterator[Home]:
+def new_home(parent: str, prefix: str) -> Iterator[CopyHome]:
     while True:
-        home = Home(f"{parent}/{prefix}-{os.urandom(4).hex()}")
+        home = CopyHome(f"{parent}/{prefix}-{os.urandom(4).hex()}")
         os.mkdir(home.path, 0o700)
         with held(home) as locked:
             # Otherwise a concurrent `clean` took it for an abandoned one.
@@ -103,16 +101,21 @@ def temporary(source: str) -> Iterator[str]:
                 home.remove()
 
 
-def clean(source: str, older_than: float, dry_run: bool, unsaved: bool) -> Cleaning:
+def clean(source: str, *, older_than: float, dry_run: bool, unsaved: bool) -> Cleaning:
     removed, skipped = [], []
-    for home in homes(parent_of(source)):
+    for home in existing_in(parent_of(source)):
         with held(home) as locked:
             if not locked:
-                skipped += [CopyInfo(home.work, None, "in use")] if os.path.isdir(home.path) else []
+                if os.path.isdir(home.path):
+                    skipped.append(CopyInfo(directory=home.work, bytes=None, reason="in use"))
             elif older_than and time.time() - os.stat(home.path).st_mtime < older_than:
                 continue
             elif os.path.exists(home.unsaved) and not unsaved:
-                skipped.append(CopyInfo(home.work, None, "may hold unsaved edits"))
+                skipped.append(
+                    CopyInfo(directory=home.work, bytes=None, reason="may hold unsaved edits")
+                )
             else:
-                removed.append(CopyInfo(home.work, reclaim(home.path, dry_run=dry_run), None))
-    return Cleaning(removed, skipped, sum(copy.bytes or 0 for copy in removed), dry_run)
+                freed = reclaim(home.path, dry_run=dry_run)
+                removed.append(CopyInfo(directory=home.work, bytes=freed, reason=None))
+    total = sum(copy.bytes or 0 for copy in removed)
+    return Cleaning(removed=removed, skipped=skipped, bytes=total, dry_run=dry_run)

@@ -1,31 +1,51 @@
 """A copy of a state, from its making to its inspection."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
+from typing import NamedTuple
 
 from aip.core import names, paths
-from aip.core.errors import AipError
+from aip.core.errors import AipError, printable
+from aip.core.model.ids import (
+    StateId,
+)
 from aip.core.model.objects import Inspection, State
+from aip.core.model.trees import EMPTY_ID
 from aip.core.run.command import CopyOptions
+from aip.core.run.redirect import Roots
 from aip.core.workspace.observation import Scope, Settings
 from aip.shell.places import homes
-from aip.shell.places.homes import Home
+from aip.shell.places.homes import CopyHome
+from aip.shell.places.redirection.environment import Redirection, redirect
+from aip.shell.places.redirection.links import redirected_links
 from aip.shell.store.store import Store
 from aip.shell.system import files
+from aip.shell.system.progress import phase
 from aip.shell.system.removal import remove_tree
 from aip.shell.workspace.materialize import verify_graph, write_out
-from aip.shell.workspace.workspace import Workspace, read_settings, settings_of
+from aip.shell.workspace.settings import read_settings, settings_of
+from aip.shell.workspace.workspace import Workspace
+
+
+class Aftermath(NamedTuple):
+    """How a copy stands after a run: the paths that changed, or why there is no telling."""
+
+    inspection: Inspection
+    changed: Sequence[str] = ()
+    failure: str = ""
 
 
 class StateCopy:
     """`links` are the paths of the state's links, and `brought` those of its dependencies."""
 
-    home: Home
-    copy: Workspace
+    home: CopyHome
+    workspace: Workspace
 
-    def __init__(self, store: Store, source: Workspace, state: str, options: CopyOptions) -> None:
+    def __init__(
+        self, store: Store, source: Workspace, state: StateId, options: CopyOptions
+    ) -> None:
         self.store, self.source, self.state, self.options = store, source, state, options
         self.record = store.load(state, State)
         self.brought: tuple[str, ...] = ()
@@ -62,7 +82,7 @@ class StateCopy:
             self.home, links = stack.enter_context(taking)
         else:
             self.home = stack.enter_context(homes.new_home(parent, names.short(self.state)))
-        self.copy = Workspace(self.home.work, self.home.stamps, persistent=self.home.pooled)
+        self.workspace = Workspace(self.home.work, self.home.stamps, persistent=self.home.pooled)
         self.reused = links is not None
         try:
             self.links = self._write_out() if links is None else links
@@ -74,9 +94,13 @@ class StateCopy:
         self._identity = os.lstat(self.home.work)
 
     def _write_out(self) -> list[str]:
-        written = write_out(self.store, verify_graph(self.store, self.state), self.copy).items()
+        checked = verify_graph(self.store, self.state)
+        write_out(self.store, checked, self.workspace)
         return [
-            paths.join(path, e.name) for path, found in written for e in found if e.kind == "link"
+            paths.join(path, entry.name)
+            for path, contents in checked.listing.items()
+            for entry in contents.files
+            if entry.kind == "link"
         ]
 
     def finish(self) -> None:
@@ -97,6 +121,12 @@ class StateCopy:
             self.home.remove()
             self.discarded = True
 
+    def kept(self, error: AipError, consequence: str) -> AipError:
+        """The error, saying what it led to and where the copy is."""
+        message = f"{error.message}\n{consequence}; the copy is kept at {printable(self.home.work)}"
+        details = {**error.details, "directory": self.home.work}
+        return AipError(error.code, message, error.hint, details)
+
     @property
     def directory(self) -> str | None:
         return None if self.discarded else self.home.work
@@ -112,17 +142,55 @@ class StateCopy:
             with suppress(OSError):
                 remove_tree(path)
 
-    def inspect(self) -> tuple[Inspection, list[str], str]:
-        """Compares the copy with the state under the copy's own rules. Gives the changed paths,
-        or why there is no telling."""
+    def inspect(self) -> Aftermath:
+        """Compares the copy with the state under the copy's own rules."""
         try:
             if not os.path.samestat(os.lstat(self.home.work), self._identity):
                 raise AipError("workspace-changed", "the directory was replaced")
-            seen = self.copy.observe(self.store, self.copy.scope(self.brought))
+            seen = self.workspace.observe(self.store, self.workspace.scope(self.brought))
         except (AipError, OSError) as error:
             cause = files.describe(error) if isinstance(error, OSError) else error.message
-            return "unknown", [], "the copy could not be inspected: " + cause.replace("\n  ", ": ")
+            failure = "the copy could not be inspected: " + cause.replace("\n  ", ": ")
+            return Aftermath("unknown", failure=failure)
         deltas = list(self.store.forest.diff(self.record.tree, seen.tree))
-        self.copy.remember(seen, self.record.tree, deltas)
+        self.workspace.remember(seen, self.record.tree, deltas)
         changed = [path for path, _, after in deltas if after or not seen.scope.hides(path)]
-        return "changed" if changed else "unchanged", changed, ""
+        return Aftermath("changed" if changed else "unchanged", changed=changed)
+
+    @contextmanager
+    def redirected(
+        self, argv: Sequence[str], environment: Mapping[str, str]
+    ) -> Iterator[Redirection | None]:
+        """What the environment must become, so as not to lead back to the workspace."""
+        if not self.options.redirect:
+            yield None
+            return
+        roots = Roots(source=self.source.root, copy=self.home.work, is_ignored=self._is_ignored)
+        with self.scratch() as scratch, redirected_links(self.links, roots) as relinked:
+            with phase("redirecting the environment"):
+                found = redirect(environment, argv[0], roots, scratch, argv[1:])
+            if relinked:
+                found.names = tuple(sorted([*found.names, "links"]))
+            yield found
+
+    def _is_ignored(self, path: str, is_directory: bool) -> bool:
+        """By the workspace's rules, unless they have come to hide what the state records."""
+        rules = self.source_settings
+        if not rules.ignores(path, is_directory):
+            return False
+        if rules.digest == self.settings.digest:
+            return True
+        hidden = next(
+            (above for above in paths.ancestors(path) if rules.ignores(above, True)), path
+        )
+        recorded = self.store.forest.find(self.record.tree, hidden)
+        return not recorded or self.settings.ignores(path, is_directory)
+
+    def differing_paths(self) -> list[str]:
+        """Where the state differs from the workspace."""
+        try:
+            tree = self.source.observe(self.store, self.source.scope(any_links=True)).tree
+        except (AipError, OSError):
+            # A workspace that cannot be observed may differ anywhere.
+            tree = EMPTY_ID
+        return [path for path, _, _ in self.store.forest.diff(tree, self.record.tree)]

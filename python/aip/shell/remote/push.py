@@ -1,45 +1,46 @@
 """Sends a remote what it lacks."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from aip.core import names, paths
+from aip.core import paths
 from aip.core.errors import AipError, path_error, plural, printable
-from aip.core.model import effects, encoding, validity
+from aip.core.model import effects, validity
+from aip.core.model.ids import EvidenceId, ObjectId, StateId
 from aip.core.model.objects import Decision, Evidence
 from aip.core.model.trees import EMPTY_ID
 from aip.core.results.types import Transfer
 from aip.core.secrets import credentials
 from aip.shell.places import homes
-from aip.shell.remote.remote import Manifest, Remote
+from aip.shell.remote.remote import BundledRecord, Manifest, Remote
 from aip.shell.store import integrity, queries
 from aip.shell.store.graph import Graph
+from aip.shell.store.records import RecordPlace, named
 from aip.shell.store.store import Store
 from aip.shell.system import engine, files
-from aip.shell.system.engine import Place
 from aip.shell.system.host import now
 from aip.shell.system.progress import phase
-from aip.shell.workspace.workspace import read_settings
+from aip.shell.workspace.settings import read_settings
 
 _BUNDLE_BYTES = 512 << 20
 _BUNDLE_OBJECTS = 250_000
 
 
-def push(store: Store, url: str, states: Sequence[str], allow: Collection[str]) -> Transfer:
+def push(store: Store, url: str, states: Sequence[StateId], allow: Collection[str]) -> Transfer:
     remote = Remote(url, store.layout)
     _refuse_recorded_directory(store, remote)
     manifests = remote.manifests() or []
-    theirs = {row[0] for manifest in manifests for row in manifest.objects}
+    theirs = {record.id for manifest in manifests for record in manifest.objects}
     roots = _roots(store, states)
     # A structured object travels in a push's last bundle, so the remote has all that it refers to.
-    graph = Graph(store, trusted=theirs)
+    graph = store.graph(trusted=theirs)
     graph.visit(roots, None, keep_trees=True)
     missing = {key: place for key, place in graph.places().items() if key not in theirs}
-    graph.finish_audit(engine.Audit(store.packs, [p for p in missing.values() if not p[1]], False))
-    integrity.require_sound(graph)
+    graph.audit([place for place in missing.values() if place.is_artifact], rehash=False)
+    integrity.require_sound(store, graph)
     _refuse_credentials(store, graph, missing.keys(), allow)
     known = {pair for manifest in manifests for pair in manifest.labels.items()}
-    labelled = store.index.names(names.LABEL).items()
+    labelled = store.labels().items()
     labels = {
         k: state for k, state in labelled if state in graph.objects and (k, state) not in known
     }
@@ -47,10 +48,20 @@ def push(store: Store, url: str, states: Sequence[str], allow: Collection[str]) 
     if missing or labels:
         with homes.temporary(store.layout.root) as directory:
             *first, last = _bundles(list(missing.values()))
-            for places, carried in [*((each, {}) for each in first), (last, labels)]:
-                sent += _send(store, remote, f"{directory}/bundle", places, carried)
-    evidence = [key for key, value in graph.catalogued.items() if isinstance(value, Evidence)]
-    return Transfer(remote.name, len(missing), sent, sorted(graph.states), sorted(evidence), labels)
+            for places in first:
+                sent += _send(store, remote, f"{directory}/bundle", places, {})
+            sent += _send(store, remote, f"{directory}/bundle", last, labels)
+    evidence = [
+        EvidenceId(key) for key, value in graph.catalogued.items() if isinstance(value, Evidence)
+    ]
+    return Transfer(
+        url=remote.name,
+        objects=len(missing),
+        bytes=sent,
+        states=sorted(graph.states),
+        evidence=sorted(evidence),
+        labels=labels,
+    )
 
 
 def _refuse_recorded_directory(store: Store, remote: Remote) -> None:
@@ -61,32 +72,28 @@ def _refuse_recorded_directory(store: Store, remote: Remote) -> None:
         raise AipError("invalid-destination", message, "push to a directory outside it")
 
 
-def _roots(store: Store, asked: Sequence[str]) -> list[str]:
+def _roots(store: Store, asked: Sequence[StateId]) -> list[ObjectId]:
     """Work that AIP saved on its own stays here, unless a state that is sent descends from it."""
-    index, states, intents = store.index, set(asked), []
+    states, intents = set(asked), []
     if not asked:
-        saved = set(index.linked("state", encoding.identify(effects.SAVED)))
-        derived = queries.states(store, index.linked("state", encoding.identify(effects.DERIVED)))
-        private = saved | {
-            key for key, state in derived.items() if saved.intersection(state.parents)
-        }
-        states, intents = set(index.linked("state")) - private, index.linked("intent")
-    evidence = {key for state in states for key in index.linked("evidence", state)}
-    decisions = index.linked("decision")
-    withheld = {*index.linked("state"), *index.linked("evidence")} - states - evidence
+        saved = set(store.states(effects.SAVED_ID))
+        states = set(store.states()) - saved - queries.derived_from(store, saved)
+        intents = store.intents()
+    evidence = {key for state in states for key in store.evidence(state)}
+    withheld = {*store.states(), *store.evidence()} - states - evidence
     shared = [
         key
-        for key, decision in zip(decisions, store.load_many(decisions, Decision), strict=True)
+        for key, decision in store.load_by_id(store.decisions(), Decision).items()
         if all(map(withheld.isdisjoint, validity.references(decision).values()))
     ]
     return [*states, *intents, *evidence, *shared]
 
 
 def _refuse_credentials(
-    store: Store, graph: Graph, leaving: Collection[str], allow: Collection[str]
+    store: Store, graph: Graph, leaving: Collection[ObjectId], allow: Collection[str]
 ) -> None:
     """Every file of a state came in with it or with an ancestor, and those are sent too."""
-    suspects: dict[tuple[str, str], int] = {}
+    suspects: dict[tuple[str, ObjectId], int] = {}
     for state in graph.states.values():
         before = store.tree_of(state.parents[0]) if state.parents else EMPTY_ID
         for path, _, entry in store.forest.diff(before, state.tree):
@@ -98,7 +105,9 @@ def _refuse_credentials(
                 and path not in allow
             ):
                 suspects[path, entry.id] = entry.size
-    small = [key[1] for key, size in suspects.items() if size <= credentials.CONTENT_BYTES]
+    small = [
+        artifact for (_, artifact), size in suspects.items() if size <= credentials.CONTENT_BYTES
+    ]
     contents, found = store.read_many(small), {}
     with phase("looking for credentials", len(suspects)) as tick:
         for number, ((path, _), size) in enumerate(suspects.items()):
@@ -108,29 +117,38 @@ def _refuse_credentials(
             tick(number)
     if found:
         headline = f"nothing was pushed: {plural(len(found), 'recorded file')} may hold credentials"
-        hint = "pass --allow PATH for each one that may leave this machine; history is sent too"
+        hint = "pass `allow` for each one that may leave this machine; history is sent too"
         raise path_error("credentials", headline, found, hint)
 
 
-def _bundles(places: list[Place]) -> Iterator[list[Place]]:
-    bundle: list[Place] = []
+def _bundles(places: list[RecordPlace]) -> Iterator[list[RecordPlace]]:
+    bundle: list[RecordPlace] = []
     size = 0
-    for place in sorted(places, key=lambda place: (bool(place[1]), place[2], place[3])):
-        if not place[1] and (size >= _BUNDLE_BYTES or len(bundle) >= _BUNDLE_OBJECTS):
+    for place in sorted(places, key=lambda place: (not place.is_artifact, place.position)):
+        if place.is_artifact and (size >= _BUNDLE_BYTES or len(bundle) >= _BUNDLE_OBJECTS):
             yield bundle
             bundle, size = [], 0
         bundle.append(place)
-        size += place[4]
+        size += place.length
     yield bundle
 
 
 def _send(
-    store: Store, remote: Remote, path: str, places: list[Place], labels: dict[str, str]
+    store: Store,
+    remote: Remote,
+    path: str,
+    places: list[RecordPlace],
+    labels: Mapping[str, StateId],
 ) -> int:
     with files.descriptor(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)) as fd:
         appender = engine.Appender(fd, 0, 0)
         with phase("bundling", len(places)) as tick:
-            appender.copy(store.packs, places, tick)
-    rows = [(place[0].hex(), place[1], *place[3:]) for place in appender.take(len(places))]
-    remote.publish(Manifest(1, now(), os.urandom(32).hex(), rows, labels), path)
+            store.copy_records(places, appender, tick)
+    records = [
+        BundledRecord(id=p.id, code=p.code, offset=p.offset, length=p.length, size=p.size)
+        for p in named(appender.take(len(places)))
+    ]
+    pack = os.urandom(32).hex()
+    manifest = Manifest(version=1, pushed_at=now(), pack=pack, objects=records, labels=labels)
+    remote.publish(manifest, path)
     return appender.end

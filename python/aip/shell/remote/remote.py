@@ -5,7 +5,7 @@ A manifest is written after its pack, and nothing is ever changed, so pushers ne
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Annotated, Literal, Protocol
 
@@ -14,26 +14,37 @@ import msgspec
 from aip.core import limits
 from aip.core.errors import AipError, printable, storable
 from aip.core.model import encoding
+from aip.core.model.ids import ObjectId, StateId
 from aip.core.model.objects import Count
 from aip.core.secrets.redaction import Redactor
 from aip.shell.store.layout import Layout
+from aip.shell.store.records import TYPE_NAMES
 from aip.shell.system import extras, files
 from aip.shell.system.progress import phase
 
 _BUNDLES = "aip-bundles"
 _MANIFEST = ".manifest"
-_Hex = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
-_Code = Annotated[int, msgspec.Meta(ge=0, le=8)]
+_HEX = msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")
 
 
-class Manifest(msgspec.Struct):
-    """`objects` are rows of ID, type code, offset, packed length and size."""
+class BundledRecord(
+    msgspec.Struct, frozen=True, array_like=True, forbid_unknown_fields=True, gc=False
+):
+    """`length` counts its frames, and `size` what they unpack to."""
 
+    id: Annotated[ObjectId, _HEX]
+    code: Annotated[int, msgspec.Meta(ge=min(TYPE_NAMES), le=max(TYPE_NAMES))]
+    offset: Count
+    length: Count
+    size: Count
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     version: Literal[1]
     pushed_at: str
-    pack: _Hex
-    objects: list[tuple[_Hex, _Code, Count, Count, Count]]
-    labels: dict[str, _Hex]
+    pack: Annotated[str, _HEX]
+    objects: Sequence[BundledRecord]
+    labels: Mapping[str, Annotated[StateId, _HEX]]
 
 
 class _Files(Protocol):
@@ -43,7 +54,7 @@ class _Files(Protocol):
         """Under its name, a file is whole or absent."""
 
 
-class _Directory:
+class _LocalFiles:
     def __init__(self, path: str) -> None:
         self._path = path
 
@@ -62,7 +73,7 @@ class _Directory:
             shutil.copyfileobj(source, target, 1 << 20)
 
 
-class _Fsspec:
+class _FsspecFiles:
     def __init__(self, url: str) -> None:
         extras.require("fsspec", "remote")
         if url.startswith(("s3://", "s3a://")):
@@ -108,7 +119,7 @@ class Remote:
         self._cache = f"{layout.directory}/manifests"
         with self._reaching():
             bundles = f"{url.rstrip('/')}/{_BUNDLES}"
-            self._files: _Files = _Directory(bundles) if self.directory else _Fsspec(bundles)
+            self._files: _Files = _LocalFiles(bundles) if self.directory else _FsspecFiles(bundles)
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:

@@ -1,25 +1,58 @@
-"""The one runner: starts a process in a session of its own, captures its output, and stops it."""
+"""The one launcher: it starts every command, captures its output, and stops it."""
 
 import errno
+import math
 import os
 import signal
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+
+from msgspec import Struct
 
 from aip.core import durations
 from aip.core.errors import AipError, printable
 from aip.core.model.objects import Termination
-from aip.core.run.command import MANNERS, Command, Outcome
-from aip.core.secrets.redaction import Captured
+from aip.core.run.command import ProcessResult, StopPolicy, head_and_tail
+from aip.core.secrets.redaction import NOTHING, Captured
 from aip.shell.system import engine
 from aip.shell.system.progress import Cancel
 
 _SLICE = 0.02
 _BUSY_RETRIES = 50
+
+
+class Piped(Struct, frozen=True, kw_only=True):
+    """The command gets a session of its own. Enough of each stream is kept to cut it to `limit`
+    with `margin` to spare."""
+
+    stdin: bytes | None
+    limit: int
+    margin: int
+
+
+class Inherited(Struct, frozen=True, kw_only=True):
+    """The command shares the caller's terminal, and its streams unless a descriptor is given."""
+
+    stdin: int | None
+    stdout: int | None
+
+
+class Launch(Struct, frozen=True, kw_only=True):
+    """`argv` is as it was typed. `program` takes the place of its first word, and `executable` is
+    where that was found."""
+
+    argv: Sequence[str]
+    program: str
+    executable: str | None
+    directory: str
+    environment: Mapping[str, str]
+    streams: Piped | Inherited
+    policy: StopPolicy
+    timeout: float = math.inf
 
 
 def require_supported() -> None:
@@ -43,53 +76,48 @@ def is_runnable(path: str) -> bool:
     return os.path.isfile(path) and os.access(path, os.X_OK)
 
 
-def run(
-    command: Command,
-    program: str,
-    executable: str | None,
-    directory: str,
-    environment: Mapping[str, str],
-    margin: int,
-    cancel: Cancel | None,
-) -> Outcome:
-    """Keeps enough of each stream to cut it to the command's limit with `margin` to spare."""
-    manner = MANNERS[command.profile]
+def run(launch: Launch, cancel: Cancel | None) -> ProcessResult:
     if cancel and cancel.is_set():
-        return Outcome("cancelled", cause="it was cancelled before it started")
-    if executable is None:
-        return Outcome("start-failed", cause=f"{printable(command.argv[0])} was not found on PATH")
+        return ProcessResult(termination="cancelled", cause="it was cancelled before it started")
+    if launch.executable is None:
+        cause = f"{printable(launch.argv[0])} was not found on PATH"
+        return ProcessResult(termination="start-failed", cause=cause)
     with reaping(), ExitStack() as stack:
-        stdin = _stdin(command.stdin, stack)
+        spawn = _spawner(launch, stack)
         started = time.monotonic()
         try:
-            child = start(
-                lambda reset: subprocess.Popen(
-                    [program, *command.argv[1:]],
-                    executable=executable,
-                    cwd=directory,
-                    env=environment,
-                    stdin=stdin,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT if manner.merge_streams else subprocess.PIPE,
-                    start_new_session=True,
-                    preexec_fn=reset,
-                )
-            )
-        except OSError as cause:
-            return Outcome("start-failed", cause=start_failure(command.argv[0], executable, cause))
-        pipes = [
-            stack.enter_context(pipe).fileno() for pipe in (child.stdout, child.stderr) if pipe
-        ]
-        head = command.output_limit // 4
-        cap = command.output_limit if manner.kill_over_limit else None
-        capture = engine.Capture(pipes, head + margin, command.output_limit - head + margin, cap)
-        return _Supervisor(child, command, capture, cancel).finish(started)
+            child = _start(spawn)
+        except OSError as error:
+            cause = _start_failure(launch.argv[0], launch.executable, error)
+            return ProcessResult(termination="start-failed", cause=cause)
+        pipes = [stack.enter_context(pipe) for pipe in (child.stdout, child.stderr) if pipe]
+        capture = _capture([pipe.fileno() for pipe in pipes], launch)
+        return _Supervisor(child, launch, capture, cancel).finish(started)
 
 
-def start(
-    spawn: Callable[[Callable[[], None] | None], "subprocess.Popen[bytes]"],
-) -> "subprocess.Popen[bytes]":
-    """`spawn` is given what the child must run to begin with default signals, if anything."""
+def _spawner(launch: Launch, stack: ExitStack) -> Callable[[], "subprocess.Popen[bytes]"]:
+    streams = launch.streams
+    if isinstance(streams, Inherited):
+        stdin, stdout, stderr = streams.stdin, streams.stdout, None
+    else:
+        stdin, stdout = _stdin(streams.stdin, stack), subprocess.PIPE
+        stderr = subprocess.STDOUT if launch.policy.merge_streams else subprocess.PIPE
+    reset = _signal_reset()
+    return lambda: subprocess.Popen(
+        [launch.program, *launch.argv[1:]],
+        executable=launch.executable,
+        cwd=launch.directory,
+        env=launch.environment,
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+        start_new_session=isinstance(streams, Piped),
+        preexec_fn=reset,
+    )
+
+
+def _signal_reset() -> Callable[[], None] | None:
+    """What a child must run to begin with default signals, if anything."""
     restored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
     ignored = [
         number
@@ -102,16 +130,27 @@ def start(
             signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
 
-    needed = ignored or signal.pthread_sigmask(signal.SIG_BLOCK, [])
+    return reset if ignored or signal.pthread_sigmask(signal.SIG_BLOCK, []) else None
+
+
+def _start(spawn: Callable[[], "subprocess.Popen[bytes]"]) -> "subprocess.Popen[bytes]":
     for _ in range(_BUSY_RETRIES):
         try:
-            return spawn(reset if needed else None)
+            return spawn()
         except OSError as cause:
             # Another thread's child may still hold a file of this copy open for writing.
             if cause.errno != errno.ETXTBSY:
                 raise
             time.sleep(_SLICE)
-    return spawn(reset if needed else None)
+    return spawn()
+
+
+def _capture(pipes: Sequence[int], launch: Launch) -> engine.Capture:
+    if isinstance(streams := launch.streams, Inherited):
+        return engine.Capture(pipes, 0, 0, None)
+    head, tail = head_and_tail(streams.limit)
+    cap = streams.limit if launch.policy.kill_over_limit else None
+    return engine.Capture(pipes, head + streams.margin, tail + streams.margin, cap)
 
 
 @contextmanager
@@ -141,7 +180,7 @@ def _stdin(data: bytes | None, stack: ExitStack) -> int:
     return file.fileno()
 
 
-def start_failure(program: str, executable: str, cause: OSError) -> str:
+def _start_failure(program: str, executable: str, cause: OSError) -> str:
     reason = cause.strerror
     if cause.errno == errno.ENOEXEC:
         reason = "it is not a program for this machine, and has no #! line"
@@ -152,7 +191,8 @@ def start_failure(program: str, executable: str, cause: OSError) -> str:
             if line.startswith(b"#!"):
                 interpreter = os.fsdecode(line[2:].lstrip(b" ").partition(b" ")[0])
                 reason = f"its interpreter '{printable(interpreter)}' was not found"
-                reason += " (the #! line ends in CRLF)" if line.endswith(b"\r") else ""
+                if line.endswith(b"\r"):
+                    reason += " (the #! line ends in CRLF)"
     return f"{printable(program)} could not be started: {reason}"
 
 
@@ -160,44 +200,45 @@ class _Supervisor:
     def __init__(
         self,
         child: "subprocess.Popen[bytes]",
-        command: Command,
+        launch: Launch,
         capture: engine.Capture,
         cancel: Cancel | None,
     ) -> None:
-        self._child, self._command, self._capture, self._cancel = child, command, capture, cancel
-        self._manner = MANNERS[command.profile]
+        self._child, self._launch, self._capture, self._cancel = child, launch, capture, cancel
+        self._policy = launch.policy
 
-    def finish(self, started: float) -> Outcome:
+    def finish(self, started: float) -> ProcessResult:
         capture, ended = self._capture, None
         try:
-            stopped = self._watch(started + self._command.timeout)
+            stopped = self._watch(started + self._launch.timeout)
             ended = time.monotonic()
-            if stopped and self._manner.grace:
+            if stopped and self._policy.grace:
                 self._signal(signal.SIGTERM)
-                self._wait(self._exited, self._manner.grace)
-            if stopped or self._manner.kill_at_exit:
+                self._wait(self._exited, self._policy.grace)
+            if stopped or self._policy.kill_at_exit:
                 self._signal(signal.SIGKILL)
-            self._wait(lambda: capture.closed or capture.over_cap, self._manner.drain)
-            if capture.over_cap:
-                stopped = "capture-error", f"it wrote more than {self._command.output_limit} bytes"
+            self._wait(lambda: capture.closed or capture.over_cap, self._policy.drain)
+            if capture.over_cap and isinstance(streams := self._launch.streams, Piped):
+                stopped = "capture-error", f"it wrote more than {streams.limit} bytes"
         except OSError as cause:
             stopped = "capture-error", f"its output or status was lost: {cause.strerror}"
         finally:
             # The leader is reaped last: until then, the group's number cannot be reused.
             self._signal(signal.SIGKILL)
             status = self._child.wait()
-        streams = [Captured(*stream) for stream in capture.streams()]
-        number = -status if status < 0 else None
+        if status < 0 and not stopped:
+            stopped = "signaled", f"it was ended by signal {-status} ({signal.strsignal(-status)})"
         termination, why = stopped or ("exited", "")
-        if number and not stopped:
-            termination, why = (
-                "signaled",
-                f"it was ended by signal {number} ({signal.strsignal(number)})",
-            )
-        code = status if termination == "exited" else None
-        seconds = (ended or time.monotonic()) - started
-        stdout, stderr, *_ = *streams, Captured(b"", b"", 0)
-        return Outcome(termination, code, number, why, seconds, stdout, stderr, capture.closed)
+        captured = (Captured(*stream) for stream in capture.streams())
+        return ProcessResult(
+            termination=termination,
+            status=status,
+            cause=why,
+            seconds=(ended or time.monotonic()) - started,
+            stdout=next(captured, NOTHING),
+            stderr=next(captured, NOTHING),
+            drained=capture.closed,
+        )
 
     def _watch(self, deadline: float) -> tuple[Termination, str] | None:
         """Waits for the leader to exit. Returns why it must be stopped instead, if it must."""
@@ -210,7 +251,7 @@ class _Supervisor:
             return None
         if cancel and cancel.is_set():
             return "cancelled", "it was cancelled"
-        return "timeout", f"it ran for more than {durations.show(self._command.timeout)}"
+        return "timeout", f"it ran for more than {durations.show(self._launch.timeout)}"
 
     def _wait(self, done: Callable[[], bool], seconds: float) -> None:
         deadline, pause = time.monotonic() + seconds, 0.0002
@@ -225,6 +266,7 @@ class _Supervisor:
         return engine.has_exited(self._child.pid)
 
     def _signal(self, number: int) -> None:
+        kill = os.killpg if isinstance(self._launch.streams, Piped) else os.kill
         # macOS answers EPERM for a group that holds only a zombie.
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._child.pid, number)
+            kill(self._child.pid, number)

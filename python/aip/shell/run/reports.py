@@ -17,12 +17,12 @@ from aip.core.secrets.redaction import Redactor
 from aip.shell.run.runner import Run, Runner
 from aip.shell.system import files
 
-Wanted = Literal["never", "directly", "also indirectly"]
+ReportPolicy = Literal["never", "directly", "also indirectly"]
 """When to ask pytest for a report: if it is the command, or also if a script starts it."""
 
 
 def run_with_report(
-    runner: Runner, command: Command, wanted: Wanted, path: str | None = None
+    runner: Runner, command: Command, wanted: ReportPolicy, path: str | None = None
 ) -> tuple[Run, junit.Tests | None]:
     """`path` is where in the copy the command writes a report of its own accord."""
     environment = dict(os.environ)
@@ -31,13 +31,13 @@ def run_with_report(
     path = path or (junit.own_report(command.argv) if is_pytest and wanted != "never" else None)
     with ExitStack() as stack:
         if path:
-            read = _fresh_file(os.path.join(runner.home.work, path))
+            read = _fresh_file(os.path.join(runner.copy.home.work, path))
         elif is_pytest and wanted != "never":
-            path = stack.enter_context(runner.scratch()) + "/junit.xml"
+            path = stack.enter_context(runner.copy.scratch()) + "/junit.xml"
             command = replace(command, argv=junit.asking_for_report(command.argv, path))
             read = _fresh_file(path)
         elif wanted == "also indirectly":
-            path = stack.enter_context(runner.scratch()) + "/junit.xml"
+            path = stack.enter_context(runner.copy.scratch()) + "/junit.xml"
             options = [shlex.quote(f"--junitxml={path}"), environment.get("PYTEST_ADDOPTS")]
             environment["PYTEST_ADDOPTS"] = " ".join(filter(None, options))
             read = stack.enter_context(_gathering(path))

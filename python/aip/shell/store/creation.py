@@ -1,18 +1,19 @@
 """Creates a store."""
 
 import os
-from contextlib import closing, suppress
+from contextlib import suppress
 
 from aip.core import names
 from aip.core.errors import AipError, printable
 from aip.core.model import effects
-from aip.core.model.trees import EMPTY_ID
+from aip.core.model.ids import StateId
+from aip.core.model.trees import EMPTY
 from aip.shell.store.index import Index
 from aip.shell.store.layout import FORMAT, Layout
-from aip.shell.store.store import Store
-from aip.shell.store.transaction import Transaction, transaction
+from aip.shell.store.store import store_over
+from aip.shell.store.transaction import Transaction
 from aip.shell.system import files
-from aip.shell.system.lock import writer_lock
+from aip.shell.system.lock import WriterLock
 from aip.shell.system.removal import remove_tree
 
 
@@ -28,14 +29,14 @@ def create(layout: Layout) -> None:
     if os.path.islink(layout.directory) or not os.path.isdir(layout.directory):
         message = f"{printable(layout.directory)} exists and is not a directory"
         raise AipError("invalid-destination", message)
-    with writer_lock(layout.lock):
+    with WriterLock(layout.lock):
         refuse_existing(layout)
         os.chmod(layout.directory, 0o700)
         os.mkdir(layout.packs)
     try:
         with (
-            closing(Store(layout, Index(layout.index, create=True))) as store,
-            transaction(store) as txn,
+            store_over(layout, Index(layout.index, create=True)) as store,
+            store.transaction() as txn,
         ):
             txn.set_name(names.HEAD, put_root(txn))
         mark(layout)
@@ -46,9 +47,9 @@ def create(layout: Layout) -> None:
         raise
 
 
-def put_root(txn: Transaction) -> str:
-    txn.put_trees(EMPTY_ID)
-    return txn.put(effects.ROOT)
+def put_root(txn: Transaction) -> StateId:
+    txn.put(EMPTY)
+    return StateId(txn.put(effects.ROOT))
 
 
 def mark(layout: Layout) -> None:

@@ -4,43 +4,62 @@ from collections.abc import Sequence
 from typing import get_args
 
 from aip.core import limits, paths
-from aip.core.diff.representations import Diff, FileDiff, Representation, Style, TooLarge, represent
+from aip.core.diff.representations import Diff, FileDiff, Representation, TooLarge, represent
 from aip.core.errors import AipError
 from aip.core.model import changes
+from aip.core.model.changes import Change, DiffStyle
+from aip.core.model.ids import ArtifactId, StateId
 from aip.core.model.trees import EMPTY_ID
 from aip.shell.store.store import Store
 from aip.shell.system.progress import phase
 
 
-def diff(store: Store, before: str | None, after: str, style: Style, only: Sequence[str]) -> Diff:
-    if style not in get_args(Style):
-        raise AipError("invalid-argument", f"the style must be one of {', '.join(get_args(Style))}")
+def diff(
+    store: Store, before: StateId | None, after: StateId, style: DiffStyle, only: Sequence[str] = ()
+) -> Diff:
+    if style not in (styles := get_args(DiffStyle)):
+        raise AipError("invalid-argument", f"the style must be one of {', '.join(styles)}")
     deltas = store.forest.diff(store.tree_of(before) if before else EMPTY_ID, store.tree_of(after))
     found = changes.describe(
-        delta for delta in deltas if not only or any(paths.within(delta[0], path) for path in only)
+        (path, old, new)
+        for path, old, new in deltas
+        if not only or any(paths.within(path, each) for each in only)
     )
-    sides = [
-        [] if style == "patch" and change.change == "mode" else [change.before, change.after]
-        for change in found
-    ]
-    places = store.index.places({file.artifact for pair in sides for file in pair if file})
-    large = {key for key, place in places.items() if place[5] > limits.TEXT_DIFF_BYTES}
-    fits = [not any(file and file.artifact in large for file in pair) for pair in sides]
-    wanted = [
-        file.artifact
-        for pair, fit in zip(sides, fits, strict=True)
-        for file in pair
-        if file and fit
-    ]
-    contents, described = store.read_many(wanted), []
+    needs = [_needed(change, style) for change in found]
+    sizes = store.sizes({artifact for needed in needs for artifact in needed if artifact})
+    large = {artifact for artifact, size in sizes.items() if size > limits.TEXT_DIFF_BYTES}
+    contents = store.read_many(
+        [
+            artifact
+            for needed in needs
+            if large.isdisjoint(needed)
+            for artifact in needed
+            if artifact
+        ]
+    )
+    described = []
     with phase("comparing files", len(found)) as tick:
-        for change, pair, fit in zip(found, sides, fits, strict=True):
+        for change, needed in zip(found, needs, strict=True):
             shown: Representation = TooLarge()
-            if fit:
-                old, new = (next(contents) if file else b"" for file in pair or [None, None])
+            if large.isdisjoint(needed):
+                old, new = (next(contents) if artifact else b"" for artifact in needed)
                 shown = represent(change, old, new, style)
             described.append(
-                FileDiff(change.path, change.change, change.before, change.after, [shown])
+                FileDiff(
+                    path=change.path,
+                    change=change.change,
+                    before=change.before,
+                    after=change.after,
+                    representations=[shown],
+                )
             )
             tick(len(described))
-    return Diff(before, after, described)
+    return Diff(before=before, after=after, changes=described)
+
+
+def _needed(change: Change, style: DiffStyle) -> tuple[ArtifactId | None, ArtifactId | None]:
+    """The two contents that it takes to show a change."""
+    if style == "patch" and change.change == "mode":
+        return None, None
+    before, after = change.before, change.after
+    return before.artifact if before else None, after.artifact if after else None

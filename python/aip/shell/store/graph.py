@@ -1,25 +1,32 @@
 """Walks everything that some objects refer to, each object once, and notes what is wrong."""
 
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from itertools import chain
+from operator import attrgetter
 
 from aip.core.errors import AipError
 from aip.core.model import validity
-from aip.core.model.objects import CLASSES, TYPE_NAMES, Entry, Object, State, Tree
-from aip.core.model.tree_reader import TreeReader
-from aip.shell.store.index import CATALOGUED, by_id
-from aip.shell.store.store import OVERSIZED, Store, is_oversized
+from aip.core.model.ids import ObjectId, StateId
+from aip.core.model.objects import Entry, Object, State, Tree
+from aip.shell.store.forest import Forest
+from aip.shell.store.locator import Locator
+from aip.shell.store.packs import Packs
+from aip.shell.store.records import (
+    CATALOGUED,
+    CLASSES,
+    OVERSIZED,
+    TYPE_CODES,
+    TYPE_NAMES,
+    RecordPlace,
+    by_id,
+)
+from aip.shell.store.tree_reader import TreeReader
 from aip.shell.system import engine
-from aip.shell.system.engine import Place
 from aip.shell.system.progress import Tick, phase
 
 _BATCH = 32_768
-_SCAN_SHARE = 0.25
-"""A walk that has searched for this share of the index's rows is likely to want most of them."""
-_FEW_ROWS = 1000
-_QUERY_ROWS = 10
-"""A query costs about as much as this many more rows."""
+_OBJECTS_PER_TICK = 1024
 _KEPT_ENTRIES = 1_500_000
 _POINTERS_PER_ENTRY = 32
 MISSING = "it is missing"
@@ -28,39 +35,40 @@ DAMAGED = "its stored bytes are damaged"
 
 class Graph:
     """Structured objects are hashed, decoded and validated. Artifacts are only located, and so
-    are objects in `trusted`. `known` has places to use before the index's."""
+    are objects in `trusted`."""
 
     def __init__(
-        self, store: Store, known: dict[str, Place] | None = None, trusted: Container[str] = ()
+        self, locator: Locator, packs: Packs, forest: Forest, trusted: Container[ObjectId] = ()
     ) -> None:
-        self.store = store
-        self.objects: dict[str, Place] = {}
+        self.objects: dict[ObjectId, RecordPlace] = {}
         self.artifacts = engine.Artifacts()
-        self.catalogued: dict[str, Object] = {}
-        self.faults: dict[str, str] = {}
-        self._known, self._trusted = known, trusted
-        self._pending: dict[str | None, list[str]] = defaultdict(list)
-        self._seen: dict[str | None, set[str]] = defaultdict(set)
+        self.catalogued: dict[ObjectId, Object] = {}
+        self.faults: dict[ObjectId, str] = {}
+        self._locator, self._packs, self._forest, self._trusted = locator, packs, forest, trusted
+        self._pending: dict[str | None, list[ObjectId]] = defaultdict(list)
+        self._seen: dict[str | None, set[ObjectId]] = defaultdict(set)
         self._trees = TreeReader()
-        self._claims: dict[str, list[Entry]] = {}
-        self._mentioned: list[str] = []
-        self._searched, self._scanned_artifacts = 0, known is not None
-        self._worth_a_scan = max(_FEW_ROWS, store.index.estimated_count() * _SCAN_SHARE)
+        self._claims: dict[ObjectId, list[Entry]] = {}
+        self._mentioned: list[ObjectId] = []
         self._room = 0
 
-    def places(self) -> dict[str, Place]:
+    def places(self) -> dict[ObjectId, RecordPlace]:
         """Of all that was reached."""
         return self.objects | by_id(self.artifacts.reached())
 
     @property
-    def states(self) -> dict[str, State]:
-        return {key: value for key, value in self.catalogued.items() if isinstance(value, State)}
+    def states(self) -> dict[StateId, State]:
+        return {
+            StateId(k): value for k, value in self.catalogued.items() if isinstance(value, State)
+        }
 
     @property
     def kept_every_tree(self) -> bool:
         return self._room > 0
 
-    def visit(self, roots: Iterable[str], kind: str | None, *, keep_trees: bool = False) -> None:
+    def visit(
+        self, roots: Iterable[ObjectId], kind: str | None, *, keep_trees: bool = False
+    ) -> None:
         """With `keep_trees`, decoded trees go to the store's forest for the work that follows."""
         self._room = _KEPT_ENTRIES if keep_trees else 0
         self._enqueue(kind, roots)
@@ -71,23 +79,25 @@ class Graph:
                 self._step("state" if "state" in kinds else kinds[0], tick)
             self._locate_artifacts()
 
-    def finish_audit(self, audit: engine.Audit) -> None:
-        self.faults |= dict.fromkeys(self.store.finish_audit(audit), DAMAGED)
-
-    def scan_objects(self) -> Collection[str]:
-        """Takes in the places of all structured objects, and gives their IDs."""
-        self._known = by_id(self.store.index.scan(artifacts=False))
-        return self._known
-
-    def reach_every_artifact(self) -> None:
-        self._scan_artifacts()
+    def visit_everything(self) -> engine.Audit:
+        """The audit of every artifact runs beside the walk."""
+        self.artifacts.add(self._locator.every_artifact())
         self.artifacts.reach_all()
+        audit = self.start_audit(rehash=True)
+        self.visit(self._locator.every_object(), None, keep_trees=True)
+        return audit
 
-    def _scan_artifacts(self) -> None:
-        self.artifacts.add(self.store.index.scan(artifacts=True))
-        self._scanned_artifacts = True
+    def start_audit(self, *, rehash: bool) -> engine.Audit:
+        """Checks, in the background, the artifacts that were reached since the last audit."""
+        return self.artifacts.audit(self._packs.fd, rehash)
 
-    def _enqueue(self, kind: str | None, identities: Iterable[str]) -> None:
+    def finish_audit(self, audit: engine.Audit) -> None:
+        self.faults |= dict.fromkeys(self._packs.finish_audit(audit), DAMAGED)
+
+    def audit(self, places: Sequence[RecordPlace], *, rehash: bool) -> None:
+        self.finish_audit(engine.Audit(self._packs.fd, places, rehash))
+
+    def _enqueue(self, kind: str | None, identities: Iterable[ObjectId]) -> None:
         if kind == "artifact":
             self._mentioned += identities
         elif new := set(identities) - self._seen[kind]:
@@ -98,29 +108,25 @@ class Graph:
         waiting = self._pending[kind]
         batch = waiting[-_BATCH:]
         del waiting[-_BATCH:]
-        self._searched += len(batch) + _QUERY_ROWS
-        if self._known is None and self._searched > self._worth_a_scan:
-            self.scan_objects()
-        found = self._locate(batch, kind)
-        new = {key: place for key, place in found.items() if place[1] and key not in self.objects}
+        found = self._of_type(kind, batch, self._locator.objects(batch))
         if kind is None:
-            self._mentioned += [key for key, place in found.items() if not place[1]]
-        self._read({key: place for key, place in new.items() if key not in self._trusted}, tick)
+            self._mentioned += [key for key, place in found.items() if place.is_artifact]
+            found = {key: place for key, place in found.items() if not place.is_artifact}
+        new = {key: place for key, place in found.items() if key not in self.objects}
+        self._read([place for key, place in new.items() if key not in self._trusted], tick)
         self.objects.update(new)
         tick(len(self.objects))
 
-    def _locate(self, identities: Collection[str], kind: str | None) -> dict[str, Place]:
-        known = self._known or {}
-        found = {key: known[key] for key in identities if key in known}
-        if len(found) < len(identities):
-            found |= self.store.index.places([key for key in identities if key not in found])
-        if len(found) < len(identities):
-            self.faults.update({key: MISSING for key in identities if key not in found})
-        codes = range(len(TYPE_NAMES)) if kind is None else [TYPE_NAMES.index(kind)]
-        for identity in [key for key, place in found.items() if place[1] not in codes]:
-            self.faults[identity] = f"it is not of type {kind}"
-            del found[identity]
-        return found
+    def _of_type(
+        self, kind: str | None, wanted: Collection[ObjectId], found: Mapping[ObjectId, RecordPlace]
+    ) -> dict[ObjectId, RecordPlace]:
+        """The places that were found and are of the right type. The others are faults."""
+        codes = TYPE_NAMES.keys() if kind is None else [TYPE_CODES[kind]]
+        right = {key: place for key, place in found.items() if place.code in codes}
+        if len(right) < len(wanted):
+            for key in set(wanted).difference(right):
+                self.faults[key] = f"it is not of type {kind}" if key in found else MISSING
+        return right
 
     def _locate_artifacts(self) -> None:
         claims = list(chain.from_iterable(self._claims.values()))
@@ -133,47 +139,48 @@ class Graph:
         self._reach(self._mentioned)
         self._claims, self._mentioned = {}, []
 
-    def _reach(self, identities: list[str]) -> list[int | None]:
+    def _reach(self, identities: Sequence[ObjectId]) -> list[int | None]:
         """The sizes of artifacts, or None for each that is at fault."""
-        if not self._scanned_artifacts and len(identities) > self._worth_a_scan:
-            self._scan_artifacts()
+        self.artifacts.add(self._locator.artifacts_in_bulk(len(identities)))
         sizes = self.artifacts.reach(identities)
         if None in sizes:
             unknown = {key for key, size in zip(identities, sizes, strict=True) if size is None}
-            self.artifacts.add(self._locate(unknown, "artifact").values())
+            self.artifacts.add(
+                self._of_type("artifact", unknown, self._locator.search(unknown)).values()
+            )
             sizes = self.artifacts.reach(identities)
         return sizes
 
-    def _read(self, places: dict[str, Place], tick: Tick) -> None:
-        for identity in [key for key, place in places.items() if is_oversized(place)]:
-            self.faults[identity] = OVERSIZED
-            del places[identity]
-        places = dict(sorted(places.items(), key=lambda item: item[1][2:4]))
-        contents = self.store.read_places(list(places.values()))
-        for number, ((identity, place), data) in enumerate(
-            zip(places.items(), contents, strict=True)
-        ):
-            if number & 1023 == 1023:
+    def _read(self, places: Sequence[RecordPlace], tick: Tick) -> None:
+        readable = []
+        for place in sorted(places, key=attrgetter("pack", "offset")):
+            if place.is_oversized:
+                self.faults[place.id] = OVERSIZED
+            else:
+                readable.append(place)
+        contents = zip(readable, self._packs.read(readable), strict=True)
+        for number, (place, data) in enumerate(contents, 1):
+            if number % _OBJECTS_PER_TICK == 0:
                 tick(len(self.objects) + number)
             if data is None:
-                self.faults[identity] = DAMAGED
+                self.faults[place.id] = DAMAGED
                 continue
             try:
-                self._follow(identity, data, CLASSES[place[1]])
+                self._follow(place.id, data, CLASSES[place.code])
             except AipError as error:
-                self.faults[identity] = error.details["reason"]
+                self.faults[place.id] = error.details["reason"]
 
-    def _follow(self, identity: str, data: bytes, shape: type[Object]) -> None:
+    def _follow(self, identity: ObjectId, data: bytes, shape: type[Object]) -> None:
         if shape is Tree:
-            return self._follow_tree(identity, *self._trees.read(identity, data))
+            self._follow_tree(identity, *self._trees.read(identity, data))
+            return
         value = validity.parse(identity, data, shape)
         if isinstance(value, CATALOGUED):
             self.catalogued[identity] = value
         for kind, identities in validity.references(value).items():
             self._enqueue(kind, identities)
-        return None
 
-    def _follow_tree(self, identity: str, tree: Tree, new: Sequence[Entry]) -> None:
+    def _follow_tree(self, identity: ObjectId, tree: Tree, new: Sequence[Entry]) -> None:
         if files := [entry for entry in new if entry.kind != "dir"]:
             self._claims[identity] = files
         if len(files) < len(new):
@@ -182,4 +189,4 @@ class Graph:
             self._enqueue("tree", [page.id for page in tree.pages])
         if self._room > 0:
             self._room -= len(new) + len(tree.entries) // _POINTERS_PER_ENTRY + len(tree.pages)
-            self.store.forest.remember({identity: tree})
+            self._forest.remember(identity, tree)

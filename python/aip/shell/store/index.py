@@ -7,10 +7,12 @@ import os
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import chain
 
-from aip.core.model.objects import TYPE_NAMES, Decision, Evidence, Intent, Object, State, type_name
-from aip.shell.system.engine import Place
+from aip.core.model.ids import ObjectId
+from aip.core.model.objects import Decision, Evidence, Object, State, type_name
+from aip.shell.store.layout import LAST_PACK
+from aip.shell.store.records import CATALOGUED, TYPE_CODES, TYPE_NAMES, RecordPlace, by_id
+from aip.shell.system.engine import ARTIFACT_CODE, PlaceRow
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
@@ -27,7 +29,7 @@ COMMIT;
 """
 _MISFITS = """
 SELECT 1 FROM objects WHERE NOT ifnull(
-    length(id) = 32 AND type BETWEEN 0 AND ? AND pack BETWEEN 0 AND 99999999
+    length(id) = 32 AND type BETWEEN 0 AND ? AND pack BETWEEN 0 AND ?
     AND min(offset, length, size) >= 0, 0)
 UNION ALL SELECT 1 FROM links WHERE length(source) IS NOT 32 OR position IS NULL
 UNION ALL SELECT 1 FROM packs WHERE NOT ifnull(min(number, length) >= 0, 0)
@@ -37,24 +39,19 @@ _SCAN_SHARE = 0.5
 """Reading every row is quicker than searching for more than this share of them."""
 _LAST = "\U0010ffff"
 
-CATALOGUED = (State, Intent, Evidence, Decision)
-"""The types that can be listed, and found from the objects that they concern."""
 
-
-def subjects(value: Object) -> list[str]:
-    """The targets under which an object is linked. All are linked under "", for listing."""
+def _links(identity: ObjectId, value: Object) -> list[tuple[str, bytes, bytes]]:
+    """Type, target and source. Every object is linked under the empty target, for listing."""
+    targets: Sequence[ObjectId] = ()
     match value:
         case State():
-            return ["", *value.intents]
+            targets = value.intents
         case Evidence():
-            return ["", value.state]
+            targets = [value.state]
         case Decision():
-            return ["", value.chosen, *value.rivals]
-    return [""]
-
-
-def by_id(places: Iterable[Place]) -> dict[str, Place]:
-    return {place[0].hex(): place for place in places}
+            targets = [value.chosen, *value.rivals]
+    kind, source = type_name(value), bytes.fromhex(identity)
+    return [(kind, bytes.fromhex(target), source) for target in ["", *targets]]
 
 
 class Index:
@@ -84,17 +81,17 @@ class Index:
         """Replaces all of `other` in one commit, which its other connections then see."""
         self._db.backup(other._db)
 
-    def places(self, identities: Collection[str]) -> dict[str, Place]:
+    def places(self, identities: Collection[ObjectId]) -> dict[ObjectId, RecordPlace]:
         """The places of those objects that are stored."""
         if len(identities) > _BATCH and len(identities) > self.estimated_count() * _SCAN_SHARE:
             every = self.every_place()
             return {key: place for key in identities if (place := every.get(key))}
         # sqlite3 binds a bytearray at once, but first looks for an adapter for bytes.
         keys = list(map(bytearray.fromhex, sorted(identities)))
-        found: dict[str, Place] = {}
+        found: dict[ObjectId, RecordPlace] = {}
         for start in range(0, len(keys), _BATCH):
             batch = keys[start : start + _BATCH]
-            query = f"SELECT * FROM objects WHERE id IN ({'?,' * (len(batch) - 1)}?)"
+            query = f"SELECT * FROM objects WHERE id IN ({','.join('?' * len(batch))})"
             found.update(by_id(self._db.execute(query, batch)))
         return found
 
@@ -104,25 +101,22 @@ class Index:
             self._db.execute("SELECT count(*) FROM objects WHERE id < x'01'").fetchone()[0]
         )
 
-    def scan(self, *, artifacts: bool) -> Iterable[Place]:
+    def scan(self, *, artifacts: bool) -> Iterable[PlaceRow]:
         """The places of every artifact, or of everything else."""
-        return self._db.execute("SELECT * FROM objects WHERE (type IS 0) = ?", (artifacts,))
+        query = "SELECT * FROM objects WHERE (type IS ?) = ?"
+        return self._db.execute(query, (ARTIFACT_CODE, artifacts))
 
-    def every_place(self) -> dict[str, Place]:
+    def every_place(self) -> dict[ObjectId, RecordPlace]:
         return by_id(self._db.execute("SELECT * FROM objects"))
 
-    def every_id(self) -> list[bytes]:
-        return [row[0] for row in self._db.execute("SELECT id FROM objects")]
+    def keys_and_sizes(self) -> list[tuple[bytes, int]]:
+        return self._db.execute("SELECT id, size FROM objects").fetchall()
 
-    def sizes_over(self, least: int) -> list[int]:
-        query = "SELECT size FROM objects WHERE size > ?"
-        return [row[0] for row in self._db.execute(query, (least,))]
-
-    def starting_with(self, prefix: str, kind: str | None, most: int) -> list[str]:
+    def starting_with(self, prefix: str, kind: str | None, most: int) -> list[ObjectId]:
         low, high = bytes.fromhex(prefix.ljust(64, "0")), bytes.fromhex(prefix.ljust(64, "f"))
         query = "SELECT id FROM objects WHERE id BETWEEN ? AND ? AND type = ifnull(?, type) LIMIT ?"
-        code = TYPE_NAMES.index(kind) if kind else None
-        return [row[0].hex() for row in self._db.execute(query, (low, high, code, most))]
+        code = TYPE_CODES[kind] if kind else None
+        return [key.hex() for (key,) in self._db.execute(query, (low, high, code, most))]
 
     def name(self, name: str) -> str | None:
         row = self._db.execute("SELECT value FROM names WHERE name = ?", (name,)).fetchone()
@@ -134,14 +128,19 @@ class Index:
         rows = self._db.execute(query, (prefix, prefix + _LAST))
         return {name[len(prefix) :]: value for name, value in rows}
 
-    def linked(self, kind: str, target: str = "") -> list[str]:
+    def linked(self, kind: str, target: ObjectId | None = None) -> list[ObjectId]:
         """The objects of one type that concern `target`, or all of them, oldest first."""
         query = "SELECT source FROM links WHERE type = ? AND target = ? ORDER BY position"
-        return [row[0].hex() for row in self._db.execute(query, (kind, bytes.fromhex(target)))]
+        return [
+            key.hex() for (key,) in self._db.execute(query, (kind, bytes.fromhex(target or "")))
+        ]
 
-    def links(self) -> set[tuple[str, str, str]]:
-        rows = self._db.execute("SELECT type, target, source FROM links")
-        return {(kind, target.hex(), source.hex()) for kind, target, source in rows}
+    def every_listed(self) -> set[ObjectId]:
+        return {key.hex() for (key,) in self._db.execute("SELECT source FROM links")}
+
+    def links_exactly(self, values: Mapping[ObjectId, Object]) -> bool:
+        expected = {link for identity, value in values.items() for link in _links(identity, value)}
+        return expected == set(self._db.execute("SELECT type, target, source FROM links"))
 
     def packs(self) -> dict[int, int]:
         """Each pack's committed length."""
@@ -150,13 +149,13 @@ class Index:
     def is_sound(self) -> bool:
         if self._db.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
             return False
-        return not self._db.execute(_MISFITS, (len(TYPE_NAMES) - 1,)).fetchone()
+        return not self._db.execute(_MISFITS, (max(TYPE_NAMES), LAST_PACK)).fetchone()
 
     def lists_everything(self) -> bool:
         """Whether each object that should be listed is, and nothing else."""
         stored = "SELECT id FROM objects WHERE type = ?"
         return all(
-            {row[0].hex() for row in self._db.execute(stored, (TYPE_NAMES.index(kind),))}
+            {key.hex() for (key,) in self._db.execute(stored, (TYPE_CODES[kind],))}
             == set(self.linked(kind))
             for kind in [type_name(each) for each in CATALOGUED]
         )
@@ -176,20 +175,22 @@ class Index:
         with self._db:
             yield
 
-    def add_places(self, places: Sequence[Place]) -> None:
+    def add_places(self, places: Sequence[PlaceRow]) -> None:
         """Many rows to a statement, which is twice as fast as `executemany`."""
-        for start in range(0, len(places), _BATCH // 6):
-            batch = places[start : start + _BATCH // 6]
-            values: list[object] = list(chain.from_iterable(batch))
-            values[::6] = [bytearray(place[0]) for place in batch]
+        most = _BATCH // len(RecordPlace._fields)
+        for start in range(0, len(places), most):
+            batch = places[start : start + most]
+            values: list[object] = []
+            for key, code, pack, offset, length, size in batch:
+                values += (bytearray(key), code, pack, offset, length, size)
             rows = ",".join(["(?,?,?,?,?,?)"] * len(batch))
             self._db.execute(f"INSERT OR REPLACE INTO objects VALUES {rows}", values)
 
-    def add_links(self, values: Mapping[str, Object], position: int) -> None:
+    def add_links(self, values: Mapping[ObjectId, Object], position: int) -> None:
         rows = [
-            (type_name(value), bytes.fromhex(target), bytes.fromhex(identity), position + number)
+            (*link, position + number)
             for number, (identity, value) in enumerate(values.items())
-            for target in subjects(value)
+            for link in _links(identity, value)
         ]
         self._db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?)", rows)
 

@@ -2,7 +2,12 @@
 
 import os
 
+from aip.shell.system.engine import pack_name
+
 FORMAT = 1
+LAST_PACK = 99_999_999
+RECENT = ".recent"
+"""The suffix of the small file that amends a stamp cache."""
 
 
 class Layout:
@@ -14,14 +19,17 @@ class Layout:
         self.packs = f"{directory}/packs"
         self.lock = f"{directory}/lock"
         self.stamps = f"{directory}/stamps"
+        self.caches = (self.stamps + RECENT, self.stamps)
+        """They refer to stored objects, so they must go when any may have been lost."""
         self.watch = f"{directory}/watch"
 
     def pack(self, number: int) -> str:
-        return f"{self.packs}/{number:08}.pack"
+        return f"{self.packs}/{pack_name(number)}"
 
     def pack_numbers(self) -> list[int]:
-        stems = [name.removesuffix(".pack") for name in os.listdir(self.packs)]
-        return sorted(int(stem) for stem in stems if len(stem) == 8 and stem.isdecimal())
+        stems = {name: name.partition(".")[0] for name in os.listdir(self.packs)}
+        numbers = {name: int(stem) for name, stem in stems.items() if stem.isdecimal()}
+        return sorted(n for name, n in numbers.items() if n <= LAST_PACK and name == pack_name(n))
 
     def packed_bytes(self) -> int:
         """Grows with every commit."""

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 
 from aip.core.errors import AipError
 from aip.core.model import encoding, validity
-from aip.core.model.effects import DERIVED
+from aip.core.model.ids import DecisionId, ObjectId, StateId
 from aip.core.model.objects import Decision, Intent, ReportedEvidence, Result, State
 from aip.core.results.types import DecisionInfo, EvidenceInfo
-from aip.shell.store import queries
+from aip.shell.store import queries, references
 from aip.shell.store.store import Store
-from aip.shell.store.transaction import transaction
 from aip.shell.system.host import now, platform
 
 
-def put(store: Store, value: Intent | ReportedEvidence | Decision) -> str:
+def put(store: Store, value: Intent | ReportedEvidence | Decision) -> ObjectId:
     if not isinstance(value, Intent | ReportedEvidence | Decision):
         message = "only intents, reported evidence and decisions can be stored directly"
         raise AipError("wrong-type", message)
@@ -21,14 +20,15 @@ def put(store: Store, value: Intent | ReportedEvidence | Decision) -> str:
     validity.parse(encoding.object_id(data), data, type(value))
     for kind, identities in validity.references(value).items():
         for identity in identities:
-            store.resolve(identity, kind)
-    with transaction(store) as txn:
+            references.resolve(store, identity, kind)
+    with store.transaction() as txn:
         return txn.put(value)
 
 
 def report(
     store: Store,
-    state: str,
+    *,
+    state: StateId,
     command: str,
     result: Result,
     kind: str,
@@ -54,7 +54,9 @@ def report(
     return next(info for info in queries.evidence(store, state) if info.id == identity)
 
 
-def choose(store: Store, state: str, reason: str, rivals: Sequence[str] | None) -> DecisionInfo:
+def choose(
+    store: Store, state: StateId, reason: str, rivals: Sequence[StateId] | None
+) -> DecisionInfo:
     """By default the rivals are the other candidates of the state's intent."""
     if not reason.strip():
         raise AipError("invalid-argument", "a decision needs a reason")
@@ -66,9 +68,8 @@ def choose(store: Store, state: str, reason: str, rivals: Sequence[str] | None) 
         ]
     others = tuple(sorted(set(rivals) - {state}))
     # What decided a comparison with protected tests is evidence about a derived child.
-    derived = queries.states(store, store.index.linked("state", encoding.identify(DERIVED)))
     subjects = {state, *others}
-    subjects |= {key for key, child in derived.items() if subjects.intersection(child.parents)}
-    evidence = sorted(key for each in subjects for key in store.index.linked("evidence", each))
+    subjects |= queries.derived_from(store, subjects)
+    evidence = sorted(key for each in subjects for key in store.evidence(each))
     decision = Decision(chosen=state, reason=reason, rivals=others, evidence=tuple(evidence))
-    return DecisionInfo(put(store, decision), state, reason, others, decision.evidence)
+    return queries.decision_info(DecisionId(put(store, decision)), decision)

@@ -1,15 +1,15 @@
 """Read-only answers about what is stored."""
 
-import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from operator import attrgetter
 
 import msgspec
 
 from aip.core import names, paths
-from aip.core.errors import AipError, storable
-from aip.core.model import changes, encoding, history
+from aip.core.errors import AipError
+from aip.core.model import changes, effects, encoding, history
+from aip.core.model.ids import DecisionId, EvidenceId, IntentId, ObjectId, StateId
 from aip.core.model.objects import (
     Decision,
     Evidence,
@@ -24,7 +24,6 @@ from aip.core.results.types import (
     DecisionInfo,
     EvidenceInfo,
     HistoryEntry,
-    IgnoreVerdict,
     IntentInfo,
     Log,
     ObjectInfo,
@@ -33,74 +32,66 @@ from aip.core.results.types import (
 )
 from aip.shell.store.store import Store
 
-_COMPLETIONS = 100
 _VERDICTS: dict[str | None, Result] = {"pass": "pass", "fail": "fail", "unknown": "unknown"}
 
 
-def intents(store: Store, identities: Sequence[str]) -> list[IntentInfo]:
+def intents(store: Store, identities: Sequence[IntentId]) -> list[IntentInfo]:
     return [
         IntentInfo(
-            identity,
-            intent.title,
-            intent.rationale,
-            intent.constraints,
-            intent.reserved,
-            store.index.linked("state", identity),
+            id=identity,
+            title=intent.title,
+            rationale=intent.rationale,
+            constraints=intent.constraints,
+            reserved=intent.reserved,
+            states=store.states(identity),
         )
-        for identity, intent in zip(identities, store.load_many(identities, Intent), strict=True)
+        for identity, intent in store.load_by_id(identities, Intent).items()
     ]
 
 
-def labels(store: Store) -> dict[str, list[str]]:
-    """By state."""
-    found: dict[str, list[str]] = {}
-    for label, state in store.index.names(names.LABEL).items():
+def labels_by_state(store: Store) -> dict[StateId, list[str]]:
+    found: dict[StateId, list[str]] = {}
+    for label, state in store.labels().items():
         found.setdefault(state, []).append(label)
     return found
 
 
-def completions(store: Store, start: str, kind: str | None) -> list[str]:
-    known = [names.HEAD, *store.index.names(names.LABEL)] if kind in ("state", None) else []
-    identities = store.index.linked(kind or "state")[::-1]
-    if kind is None and names.is_prefix(start):
-        identities = store.index.starting_with(start, None, _COMPLETIONS)
-    known += [each if len(start) >= names.SHORT else names.short(each) for each in identities]
-    return [each for each in known if each.startswith(start)][:_COMPLETIONS]
+def derived_from(store: Store, parents: Collection[StateId]) -> set[StateId]:
+    """The derived states whose parent is one of these."""
+    derived = store.load_by_id(store.states(effects.DERIVED_ID), State)
+    return {key for key, child in derived.items() if any(p in parents for p in child.parents)}
 
 
-def states(store: Store, identities: Sequence[str]) -> dict[str, State]:
-    return dict(zip(identities, store.load_many(identities, State), strict=True))
-
-
-def candidates(store: Store, intent: str) -> list[str]:
+def candidates(store: Store, intent: IntentId) -> list[StateId]:
     """The intent's states that have no child under it, oldest first."""
     if store.load(intent, Intent).reserved:
         return []
-    family = states(store, store.index.linked("state", intent))
+    family = store.load_by_id(store.states(intent), State)
     return history.tips({identity: state.parents for identity, state in family.items()})
 
 
-def history_entries(store: Store, intent: str | None) -> list[HistoryEntry]:
-    with store.index.reading():
-        every = states(store, store.index.linked("state"))
+def history_entries(store: Store, intent: IntentId | None) -> list[HistoryEntry]:
+    with store.consistent():
+        every = store.load_by_id(store.states(), State)
         for missing in {p for state in every.values() for p in state.parents} - every.keys():
             store.load(missing, State)
         ordered = history.order({identity: state.parents for identity, state in every.items()})
         wanted = {
             key: every[key] for key in ordered if intent is None or intent in every[key].intents
         }
-        return _entries(store, wanted, store.index.names(names.VERDICT), decisions(store, ""))
+        return _entries(store, wanted, store.names(names.VERDICT), decisions(store))
 
 
 def _entries(
-    store: Store, wanted: dict[str, State], verdicts: dict[str, str], made: list[DecisionInfo]
+    store: Store,
+    wanted: Mapping[StateId, State],
+    verdicts: Mapping[str, str],
+    made: Sequence[DecisionInfo],
 ) -> list[HistoryEntry]:
     purposes = list({intent for state in wanted.values() for intent in state.intents})
-    titles = {
-        key: each.title
-        for key, each in zip(purposes, store.load_many(purposes, Intent), strict=True)
-    }
-    head, labelled, chosen = store.head(), labels(store), {decision.chosen for decision in made}
+    titles = {key: intent.title for key, intent in store.load_by_id(purposes, Intent).items()}
+    head, labelled = store.head(), labels_by_state(store)
+    chosen = {decision.chosen for decision in made}
     return [
         HistoryEntry(
             id=identity,
@@ -118,29 +109,26 @@ def _entries(
     ]
 
 
-def state(store: Store, identity: str) -> StateInfo:
+def state(store: Store, identity: StateId) -> StateInfo:
     made = decisions(store, identity)
-    verdicts = {identity: store.index.name(names.VERDICT + identity) or ""}
-    [entry] = _entries(store, states(store, [identity]), verdicts, made)
+    verdicts: dict[str, str] = {identity: store.name(names.VERDICT + identity) or ""}
+    [entry] = _entries(store, store.load_by_id([identity], State), verdicts, made)
     return StateInfo(
         **msgspec.structs.asdict(entry), evidence=evidence(store, identity), decisions=made
     )
 
 
-def files(store: Store, identity: str) -> StateFiles:
-    found = [
-        changes.file(prefix + entry.name, entry)
-        for path, (entries, _) in store.forest.directories(store.tree_of(identity))
-        for prefix in [paths.join(path, "")]
-        for entry in entries
-    ]
+def files(store: Store, identity: StateId) -> StateFiles:
+    found = []
+    for path, contents in store.forest.directories(store.tree_of(identity)):
+        prefix = paths.join(path, "")
+        found += [changes.file(prefix + entry.name, entry) for entry in contents.files]
     found.sort(key=attrgetter("path"))
-    return StateFiles(identity, found)
+    return StateFiles(id=identity, files=found)
 
 
-def evidence(store: Store, state: str) -> list[EvidenceInfo]:
-    """Of one state, or with "" of all; oldest first."""
-    identities = store.index.linked("evidence", state)
+def evidence(store: Store, state: StateId | None = None) -> list[EvidenceInfo]:
+    """Of one state, or of all; oldest first."""
     found = [
         EvidenceInfo(
             id=identity,
@@ -151,9 +139,9 @@ def evidence(store: Store, state: str) -> list[EvidenceInfo]:
             result=each.result,
             command=_command(each),
             recorded_at=each.recorded_at,
-            origin=store.index.name(names.ORIGIN + identity),
+            origin=store.name(names.ORIGIN + identity),
         )
-        for identity, each in zip(identities, store.load_many(identities, Evidence), strict=True)
+        for identity, each in store.load_by_id(store.evidence(state), Evidence).items()
     ]
     return sorted(found, key=lambda info: info.recorded_at)
 
@@ -164,24 +152,31 @@ def _command(each: Evidence) -> str:
     return each.command if isinstance(each, ReportedEvidence) else ""
 
 
-def decisions(store: Store, subject: str) -> list[DecisionInfo]:
-    """Those that name one object, or with "" all; oldest first."""
-    identities = store.index.linked("decision", subject)
-    return [
-        DecisionInfo(identity, each.chosen, each.reason, each.rivals, each.evidence)
-        for identity, each in zip(identities, store.load_many(identities, Decision), strict=True)
-    ]
+def decisions(store: Store, subject: ObjectId | None = None) -> list[DecisionInfo]:
+    """Those that name one object, or all; oldest first."""
+    found = store.load_by_id(store.decisions(subject), Decision)
+    return [decision_info(identity, each) for identity, each in found.items()]
 
 
-def show_object(store: Store, identity: str) -> ObjectInfo:
+def decision_info(identity: DecisionId, decision: Decision) -> DecisionInfo:
+    return DecisionInfo(
+        id=identity,
+        chosen=decision.chosen,
+        reason=decision.reason,
+        rivals=decision.rivals,
+        evidence=decision.evidence,
+    )
+
+
+def show_object(store: Store, identity: ObjectId) -> ObjectInfo:
     kind = store.type_of(identity)
     if kind == "artifact":
-        return ObjectInfo(identity, kind, {"size": store.places([identity])[0][5]})
+        return ObjectInfo(id=identity, type=kind, object={"size": store.size_of(identity)})
     data = encoding.encode(store.load(identity, Object))
-    return ObjectInfo(identity, kind, msgspec.json.decode(data))
+    return ObjectInfo(id=identity, type=kind, object=msgspec.json.decode(data))
 
 
-def log(store: Store, identity: str, stderr: bool, tail: int | None) -> Log:
+def log(store: Store, identity: EvidenceId, *, stderr: bool, tail: int | None) -> Log:
     found = store.load(identity, Evidence)
     if not isinstance(found, ExecutedEvidence):
         message = (
@@ -191,31 +186,23 @@ def log(store: Store, identity: str, stderr: bool, tail: int | None) -> Log:
     if tail is not None and tail < 0:
         raise AipError("invalid-argument", "the number of lines cannot be negative")
     stream = found.stderr if stderr else found.stdout
-    data, start = store.read(stream.artifact), 0
-    if tail is not None:
-        start = len(data.removesuffix(b"\n")) if tail else len(data)
-        for _ in range(tail):
-            if (start := data.rfind(b"\n", 0, start)) < 0:
-                break
-        start += 1
+    data = store.read(stream.artifact)
+    start = 0 if tail is None else _start_of_last(data, tail)
     cut = None
     if stream.cut is not None and stream.cut >= start and found.profile != "verify":
         cut = len(data[start : stream.cut].decode(errors="replace"))
-    return Log(identity, data[start:].decode(errors="replace"), stream.bytes, stream.truncated, cut)
+    return Log(
+        id=identity,
+        text=data[start:].decode(errors="replace"),
+        bytes=stream.bytes,
+        truncated=stream.truncated,
+        cut=cut,
+    )
 
 
-def check_ignored(root: str, asked: Sequence[tuple[str, bool]]) -> list[IgnoreVerdict]:
-    """Each path comes with whether it was written as a directory, for those not on disk."""
-    from aip.shell.workspace.workspace import read_settings
-
-    rules, verdicts = read_settings(root).rules, []
-    for path, is_directory in asked:
-        full = f"{root}/{path}"
-        if os.path.lexists(full):
-            is_directory = os.path.isdir(full) and not os.path.islink(full)
-        line = rules.line(path, is_directory=is_directory) if path else None
-        shown = storable(path) or "."
-        verdicts.append(
-            IgnoreVerdict(shown, line is not None, line or None, rules.lines.get(line or 0))
-        )
-    return verdicts
+def _start_of_last(data: bytes, lines: int) -> int:
+    start = len(data.removesuffix(b"\n")) if lines else len(data)
+    for _ in range(lines):
+        if (start := data.rfind(b"\n", 0, start)) < 0:
+            break
+    return start + 1

@@ -1,108 +1,91 @@
 """Writes to the store. The order is: append, fsync the pack, commit the index.
 
-Each transaction ends with a note that repeats the names it set, so the packs alone can give back
-HEAD and the labels. Bytes past a pack's committed length do not exist.
+Bytes past a pack's committed length do not exist.
 """
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import msgspec
 
 from aip.core.errors import AipError
 from aip.core.model import encoding, validity
-from aip.core.model.objects import TYPE_NAMES, Object, type_name
-from aip.shell.store.index import CATALOGUED
-from aip.shell.store.store import REPAIR, Store, is_oversized
+from aip.core.model.encoding import Encoded
+from aip.core.model.ids import ArtifactId, ObjectId
+from aip.core.model.objects import Object, type_name
+from aip.shell.store.faults import REPAIR
+from aip.shell.store.index import Index
+from aip.shell.store.layout import Layout
+from aip.shell.store.notes import LAST_NOTE, Note, describe_place, parse_place, read_notes
+from aip.shell.store.packs import Packs
+from aip.shell.store.records import CATALOGUED, NOTE_CODE, TYPE_CODES, RecordPlace, named, position
 from aip.shell.system import engine, files
-from aip.shell.system.engine import Place
-from aip.shell.system.lock import writer_lock
 from aip.shell.system.progress import phase, silent
 
-NOTE = 255
-RECORD_HEADER = 64
-LAST_NOTE = "last-note"
 _PACK_BYTES = 1 << 30
 _BUFFER_BYTES = 8 << 20
 _ROWS = 50_000
 
 
-class Note(msgspec.Struct):
-    """`at` is the note's own position. A stored file may hold another store's pack, and after
-    damage its notes would otherwise pass for this store's."""
-
-    names: list[tuple[str, str]]
-    at: int
-
-
-def position(pack: int, offset: int) -> int:
-    """A number that grows with every record written."""
-    return (pack << 44) + offset
-
-
-def read_notes(store: Store, records: Iterable[Place]) -> dict[Place, Note]:
-    places = [place for place in records if place[1] == NOTE and not is_oversized(place)]
-    notes = {}
-    for place, data in zip(places, store.read_places(places), strict=True):
-        with suppress(ValueError, msgspec.DecodeError):
-            note = msgspec.json.decode(data or b"", type=Note)
-            if note.at == position(place[2], place[3]):
-                notes[place] = note
-    return notes
-
-
 class Transaction:
-    """With `heal`, an object counts as stored only if its stored copy is sound."""
+    """With `heal`, an object counts as stored only if its stored copy is sound. `appender` is where
+    the engine puts the files that it reads."""
 
-    def __init__(self, store: Store, fd: int, pack: int, start: int, heal: bool) -> None:
-        self.store = store
-        self.appender = engine.Appender(fd, pack, start)
+    def __init__(self, index: Index, packs: Packs, tail: "_Tail", *, heal: bool) -> None:
+        self.appender = engine.Appender(tail.fd, tail.pack, tail.start)
         self.heal = heal
-        self.healed: set[str] = set()
-        self._fd, self._pack, self._start = fd, pack, start
-        self._buffer: dict[str, tuple[int, bytes]] = {}
+        self.healed: set[ObjectId] = set()
+        self._index, self._packs, self._tail = index, packs, tail
+        self._buffer: dict[ObjectId, tuple[int, bytes]] = {}
         self._buffered = 0
-        self._roots: set[str] = set()
         self._names: dict[str, str] = {}
-        self._catalogued: dict[str, Object] = {}
+        self._catalogued: dict[ObjectId, Object] = {}
 
-    def put(self, value: Object) -> str:
-        data = encoding.encode(value)
-        identity = encoding.object_id(data)
-        if isinstance(value, CATALOGUED):
-            self.catalogue({identity: validity.parse(identity, data, Object)})
-        self._add(identity, type_name(value), data)
-        return identity
+    def put(self, value: Object) -> ObjectId:
+        encoded = encoding.encoded(value)
+        self.put_all([encoded])
+        return encoded.id
 
-    def put_artifact(self, content: bytes) -> str:
+    def put_all(self, objects: Iterable[Encoded[Any]]) -> None:
+        for each in objects:
+            if isinstance(each.value, CATALOGUED):
+                self.catalogue({each.id: validity.parse(each.id, each.data, Object)})
+            self._add(each.id, TYPE_CODES[type_name(each.value)], each.data)
+
+    def put_artifact(self, content: bytes) -> ArtifactId:
         identity = encoding.artifact_id(content)
-        self._add(identity, "artifact", content)
+        self._add(identity, engine.ARTIFACT_CODE, content)
         return identity
 
-    def put_trees(self, root: str) -> None:
-        if root not in self._roots:
-            self._roots.add(root)
-            for identity, data in self.store.forest.drafts(root).items():
-                self._add(identity, "tree", data)
-
-    def catalogue(self, values: Mapping[str, Object]) -> None:
+    def catalogue(self, values: Mapping[ObjectId, Object]) -> None:
         self._catalogued.update(values)
 
     def set_name(self, name: str, value: str) -> None:
         self._names[name] = value
 
-    def missing(self, identities: Iterable[str]) -> set[str]:
+    def missing(self, identities: Iterable[ObjectId]) -> set[ObjectId]:
         wanted = set(identities)
-        stored = self.store.index.places(wanted)
+        stored = self._index.places(wanted)
         if self.heal:
-            for identity in self.store.find_damaged(list(stored.values()), rehash=True):
+            for identity in self._packs.find_damaged(list(stored.values()), rehash=True):
                 del stored[identity]
                 self.healed.add(identity)
         return wanted.difference(stored)
 
-    def _add(self, identity: str, kind: str, data: bytes) -> None:
-        self._buffer[identity] = (TYPE_NAMES.index(kind), data)
+    def prepare_for_files(self, count: int) -> bool:
+        """Tells `appender` what is stored, so that the engine can hash and store a file in one
+        read; but only if that pays for so many files. Says whether it did."""
+        if self.heal or self._index.estimated_count() > 2 * count:
+            return False
+        stored = self._index.keys_and_sizes()
+        self.appender.skip([key for key, _ in stored])
+        self.appender.suspect([size for _, size in stored if size > engine.STREAMED_OVER])
+        return True
+
+    def _add(self, identity: ObjectId, code: int, data: bytes) -> None:
+        self._buffer[identity] = (code, data)
         self._buffered += len(data)
         if self._buffered >= _BUFFER_BYTES:
             self._flush()
@@ -110,66 +93,62 @@ class Transaction:
     def _flush(self) -> None:
         missing = self.missing(self._buffer)
         records = [
-            (bytes.fromhex(key), *item) for key, item in self._buffer.items() if key in missing
+            (bytes.fromhex(key), code, data)
+            for key, (code, data) in self._buffer.items()
+            if key in missing
         ]
         if records:
-            with files.naming(self.store.layout.pack(self._pack)):
+            with files.naming(self._tail.path):
                 self.appender.add(records, silent)
         self._buffer, self._buffered = {}, 0
 
-    def _seal(self) -> Place | None:
+    def _seal(self) -> RecordPlace | None:
         """Makes the appended records durable, and gives the place of the note that ends them."""
         self._flush()
-        if self.appender.end == self._start and not self._names:
+        tail, offset = self._tail, self.appender.end
+        if offset == tail.start and not self._names:
             return None
-        offset = self.appender.end
-        note = msgspec.json.encode(Note(list(self._names.items()), position(self._pack, offset)))
-        closer = engine.Appender(self._fd, self._pack, offset)
-        with files.naming(self.store.layout.pack(self._pack)):
-            closer.add([(bytes.fromhex(encoding.object_id(note)), NOTE, note)], silent)
-            if os.fstat(self._fd).st_size > closer.end:
-                os.ftruncate(self._fd, closer.end)
-            with phase("syncing the pack", bytes=closer.end - self._start):
-                files.sync(self._fd)
-        return closer.take(1)[0]
+        note = Note(names=tuple(self._names.items()), at=position(tail.pack, offset))
+        data, closer = msgspec.json.encode(note), engine.Appender(tail.fd, tail.pack, offset)
+        with files.naming(tail.path):
+            closer.add([(bytes.fromhex(encoding.object_id(data)), NOTE_CODE, data)], silent)
+            if os.fstat(tail.fd).st_size > closer.end:
+                os.ftruncate(tail.fd, closer.end)
+            with phase("syncing the pack", bytes=closer.end - tail.start):
+                files.sync(tail.fd)
+        return named(closer.take(1))[0]
 
-    def _commit(self, note: Place) -> None:
-        index = self.store.index
+    def _commit(self, note: RecordPlace) -> None:
+        index, tail = self._index, self._tail
         with phase("committing the index"), index.writing():
             while places := self.appender.take(_ROWS):
                 index.add_places(places)
-            index.add_links(self._catalogued, position(self._pack, self._start))
-            index.set_names([*self._names.items(), (LAST_NOTE, describe_note(note))])
-            index.set_pack(self._pack, end_of(note))
+            index.add_links(self._catalogued, position(tail.pack, tail.start))
+            index.set_names([*self._names.items(), (LAST_NOTE, describe_place(note))])
+            index.set_pack(tail.pack, note.end)
 
 
-def end_of(place: Place) -> int:
-    return place[3] + RECORD_HEADER + place[4]
+class _Tail(msgspec.Struct, frozen=True, kw_only=True):
+    """The open pack that a transaction appends to, and its committed length."""
 
-
-def describe_note(note: Place) -> str:
-    return " ".join([note[0].hex(), *map(str, note[1:])])
-
-
-@contextmanager
-def transaction(store: Store, *, heal: bool = False) -> Iterator[Transaction]:
-    """Takes the lock. Everything put is published at the end of the block, or nothing is."""
-    with writer_lock(store.layout.lock), locked_transaction(store, heal=heal) as txn:
-        yield txn
+    path: str
+    fd: int
+    pack: int
+    start: int
 
 
 @contextmanager
-def locked_transaction(store: Store, *, heal: bool = False) -> Iterator[Transaction]:
-    """A transaction for a caller that holds the lock."""
-    if store.index.was_replaced():
+def begin(layout: Layout, index: Index, packs: Packs, *, heal: bool) -> Iterator[Transaction]:
+    """The caller holds the lock."""
+    if index.was_replaced():
         message = "the store's index was rebuilt while this command ran"
         raise AipError("storage", message, "run the command again")
-    pack, start = _choose_pack(store)
-    fd = os.open(store.layout.pack(pack), os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)
-    try:
+    pack, start = _choose_pack(layout, index, packs)
+    path = layout.pack(pack)
+    with files.descriptor(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)) as fd:
         if not start:
-            files.sync_directory(store.layout.packs)
-        txn = Transaction(store, fd, pack, start, heal)
+            files.sync_directory(layout.packs)
+        txn = Transaction(index, packs, _Tail(path=path, fd=fd, pack=pack, start=start), heal=heal)
         try:
             yield txn
             note = txn._seal()
@@ -180,24 +159,21 @@ def locked_transaction(store: Store, *, heal: bool = False) -> Iterator[Transact
         # A commit that reports failure may still have reached the disk, so its records stay.
         if note:
             txn._commit(note)
-    finally:
-        os.close(fd)
 
 
-def _choose_pack(store: Store) -> tuple[int, int]:
+def _choose_pack(layout: Layout, index: Index, packs: Packs) -> tuple[int, int]:
     """The pack to append to and its committed length. Bytes in doubt are never overwritten."""
-    index, layout = store.index, store.layout
-    packs = index.packs()
-    if packs:
-        number, length = packs.popitem()
+    if lengths := index.packs():
+        number, length = lengths.popitem()
         size = os.path.getsize(layout.pack(number)) if os.path.exists(layout.pack(number)) else 0
-        if size > length and _ends_with_note(store, number, length):
-            _refuse_stale_index(store, number, length)
+        if size > length and _ends_with_note(index, packs, number, length):
+            _refuse_stale_index(packs, number, length)
             # A failed commit may linger in SQLite's log, and a later recovery would accept it.
             # This commit replaces it there before its records are dropped.
             with index.writing():
                 index.set_names([("reclaimed", os.urandom(8).hex())])
-            os.truncate(layout.pack(number), size := length)
+            os.truncate(layout.pack(number), length)
+            size = length
         if size == length < _PACK_BYTES:
             return number, length
     number = max([0, *index.packs(), *layout.pack_numbers()]) + 1
@@ -206,22 +182,17 @@ def _choose_pack(store: Store) -> tuple[int, int]:
     return number, 0
 
 
-def _refuse_stale_index(store: Store, pack: int, length: int) -> None:
+def _refuse_stale_index(packs: Packs, pack: int, length: int) -> None:
     """A crash leaves at most one transaction past the committed length. Any more were committed,
     to an index that has since lost its log or been replaced by an older copy."""
-    tail = [place for place in engine.survey(store.packs, pack, silent) if place[3] >= length]
-    if read_notes(store, tail[:-1]):
+    beyond = [place for place in packs.survey(pack, silent) if place.offset >= length]
+    if read_notes(packs, beyond[:-1]):
         raise AipError("damaged", "the store's index is older than its packs", REPAIR)
 
 
-def _ends_with_note(store: Store, pack: int, length: int) -> bool:
+def _ends_with_note(index: Index, packs: Packs, pack: int, length: int) -> bool:
     """Whether the index's word on where a pack ends is borne out by the pack."""
-    try:
-        identity, *numbers = (store.index.name(LAST_NOTE) or "").split()
-        kind, number, offset, packed, size = map(int, numbers)
-        note = (bytes.fromhex(identity), kind, number, offset, packed, size)
-    except ValueError:
+    note = parse_place(index.name(LAST_NOTE) or "")
+    if note is None or note.pack != pack:
         return length == 0
-    if number != pack:
-        return length == 0
-    return end_of(note) == length and not store.find_damaged([note], rehash=False)
+    return note.end == length and not packs.find_damaged([note], rehash=False)

@@ -1,6 +1,15 @@
 """The only door to the native extension."""
 
 from aip._native import (
+    ARTIFACT_CODE,
+    LINK_MODE,
+    OPENING,
+    RECORD_HEADER,
+    STAMP_BYTES,
+    STAMP_LINKED,
+    STAMP_TRUSTED,
+    STREAMED_OVER,
+    WRITING_PACK,
     Appender,
     Artifacts,
     Audit,
@@ -12,6 +21,7 @@ from aip._native import (
     list_dirs,
     load_records,
     open_dir,
+    pack_name,
     read_files,
     stream_record,
     survey,
@@ -19,6 +29,15 @@ from aip._native import (
 )
 
 __all__ = [
+    "ARTIFACT_CODE",
+    "LINK_MODE",
+    "OPENING",
+    "RECORD_HEADER",
+    "STAMP_BYTES",
+    "STAMP_LINKED",
+    "STAMP_TRUSTED",
+    "STREAMED_OVER",
+    "WRITING_PACK",
     "Appender",
     "Artifacts",
     "Audit",
@@ -26,12 +45,13 @@ __all__ = [
     "Check",
     "Clock",
     "Fault",
-    "Place",
+    "PlaceRow",
     "checksum",
     "has_exited",
     "list_dirs",
     "load_records",
     "open_dir",
+    "pack_name",
     "read_files",
     "stream_record",
     "survey",
@@ -39,7 +59,7 @@ __all__ = [
 ]
 
 Fault = tuple[str, int]
-"""The call that failed and its errno; or "changed" or "damaged", and 0."""
+"""The call that failed and its errno; or a check that failed, and 0."""
 
-Place = tuple[bytes, int, int, int, int, int]
-"""A record's ID, type code, pack, offset, packed length and unpacked size."""
+PlaceRow = tuple[bytes, int, int, int, int, int]
+"""The fields of a `RecordPlace`, as they pass in bulk between the engine and the index."""

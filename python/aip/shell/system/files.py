@@ -7,7 +7,7 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from aip.core import limits
 from aip.core.errors import AipError, Code, printable
@@ -72,13 +72,20 @@ def sync_directory(path: str) -> None:
         sync(fd)
 
 
-def identity(path: str) -> tuple[int, ...] | None:
+class FileIdentity(NamedTuple):
+    inode: int
+    size: int
+    modified: int
+    changed: int
+
+
+def identity(path: str) -> FileIdentity | None:
     """Changes when the file is written or replaced. None if nothing is there."""
     try:
         found = os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    return FileIdentity(found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
 
 
 def backdate(path: str) -> None:
@@ -114,3 +121,12 @@ def descriptor(fd: int) -> Iterator[int]:
 
 def open_directory(path: str) -> AbstractContextManager[int]:
     return descriptor(os.open(path, os.O_RDONLY | os.O_DIRECTORY))
+
+
+def is_inside(directory: str, root: str) -> bool:
+    """By identity, not by spelling. `directory` has no links in it."""
+    inside = os.stat(root)
+    while not os.path.samestat(os.stat(directory), inside):
+        if directory == (directory := os.path.dirname(directory)):
+            return False
+    return True

@@ -1,23 +1,20 @@
-"""`flock` on files that are never unlinked. The kernel lets go when the holder dies."""
+"""`flock` on files that are never unlinked. The kernel lets go when the holder dies.
+
+It imports almost nothing until it must wait, since the CLI's head start uses it.
+"""
 
 import fcntl
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-from aip.core import durations
-from aip.core.errors import AipError
-from aip.shell.system.progress import WAITING, phase
 
 
 def open_lock(path: str) -> int:
     return os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
 
 
-def try_lock(fd: int) -> bool:
+def try_lock(fd: int, *, shared: bool = False) -> bool:
     try:
-        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True
@@ -31,21 +28,40 @@ def release(fd: int) -> None:
         os.close(fd)
 
 
-@contextmanager
-def writer_lock(path: str, *, patient: bool = False) -> Iterator[None]:
-    """Unless `patient`, gives up after AIP_LOCK_TIMEOUT."""
-    fd = open_lock(path)
+def is_held(path: str) -> bool:
+    fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
-        if patient:
-            fcntl.flock(fd, fcntl.LOCK_EX)
-        elif not try_lock(fd):
-            _wait(fd)
-        yield
+        return not try_lock(fd, shared=True)
     finally:
         release(fd)
 
 
+class WriterLock:
+    """Held for a `with` block. Unless `patient`, it gives up after AIP_LOCK_TIMEOUT."""
+
+    def __init__(self, path: str, *, patient: bool = False) -> None:
+        self._path, self._patient = path, patient
+
+    def __enter__(self) -> None:
+        self._fd = open_lock(self._path)
+        try:
+            if self._patient:
+                fcntl.flock(self._fd, fcntl.LOCK_EX)
+            elif not try_lock(self._fd):
+                _wait(self._fd)
+        except BaseException:
+            release(self._fd)
+            raise
+
+    def __exit__(self, *failure: object) -> None:
+        release(self._fd)
+
+
 def _wait(fd: int) -> None:
+    from aip.core import durations
+    from aip.core.errors import AipError
+    from aip.shell.system.progress import WAITING, phase
+
     setting = os.environ.get("AIP_LOCK_TIMEOUT") or "60s"
     patience = durations.parse(setting + "s" if setting[-1].isdigit() else setting)
     started, pause = time.monotonic(), 0.001

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Protocol
+from typing import Protocol
 
 from aip.core.errors import AipError
 
@@ -27,21 +27,13 @@ class Cancel(Protocol):
 
 listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 _cancel: ContextVar[Cancel | None] = ContextVar("cancel", default=None)
-_logger: Any = None
+_log: Callable[..., object] | None = None
 
 
-def start_logging() -> None:
-    """Log phases to stderr. structlog takes longer to import than most commands take to run."""
-    import sys
-
-    import structlog
-
-    global _logger
-    processors: list[Any] = [
-        structlog.processors.TimeStamper(fmt="%H:%M:%S.%f"),
-        structlog.dev.ConsoleRenderer(colors=False, sort_keys=False, repr_native_str=True),
-    ]
-    _logger = structlog.wrap_logger(structlog.PrintLogger(sys.stderr), processors=processors)
+def log_phases(log: Callable[..., object]) -> None:
+    """From now on, on every thread, `log` gets each finished phase's name, and facts by keyword."""
+    global _log
+    _log = log
 
 
 @contextmanager
@@ -62,9 +54,10 @@ def phase(name: str, total: int | None = None, **facts: object) -> Iterator[Tick
     finally:
         if listening and reported != started:
             listening("", 0, None)
-    if _logger:
+    if _log:
         elapsed = round((time.perf_counter() - started) * 1000, 1)
-        _logger.info(name, ms=elapsed, **({} if total is None else {"count": total}), **facts)
+        count = {} if total is None else {"count": total}
+        _log(name, ms=elapsed, **count, **facts)
 
 
 @contextmanager

@@ -1,66 +1,53 @@
 """Rebuilds a state in a new directory: verify, claim, write, read back."""
 
-import errno
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from aip.core import paths
-from aip.core.errors import AipError, Code, path_error, printable
-from aip.core.model.objects import Entry
+from aip.core.errors import AipError, path_error, printable
+from aip.core.model.ids import StateId, TreeId
 from aip.core.model.trees import Contents
 from aip.core.results.types import Materialization
-from aip.shell.store.graph import Graph
-from aip.shell.store.store import Store, damaged
+from aip.shell.store.store import Store
 from aip.shell.system import engine, files
-from aip.shell.system.progress import phase
 from aip.shell.system.removal import remove_tree
+from aip.shell.system.space import require_space
 from aip.shell.workspace.read_back import read_back
+from aip.shell.workspace.unpacking import ODD_NAMES, Columns, unpack
 from aip.shell.workspace.workspace import Workspace
 
-_MODES = {"file": 0o644, "exec": 0o755, "link": 0}
-_NAMES = "the filesystem may fold case or normalize Unicode, or not allow such a name"
 
-
-class Verified(NamedTuple):
+class CheckedState(NamedTuple):
     """A state whose whole graph has been checked: its directories, and where its files lie."""
 
-    tree: str
+    tree: TreeId
     listing: Mapping[str, Contents]
     artifacts: engine.Artifacts
 
 
-def verify_graph(store: Store, state: str) -> Verified:
+def verify_graph(store: Store, state: StateId) -> CheckedState:
     """Checks every reachable object, ancestors included. For artifacts that is the checksum of
     their stored bytes; reading the destination back then checks the hashes."""
-    graph, tree = Graph(store), store.tree_of(state)
+    graph, tree = store.graph(), store.tree_of(state)
     graph.visit([tree], "tree", keep_trees=True)
-    audit = graph.artifacts.audit(store.packs, False)
+    audit = graph.start_audit(rehash=False)
     graph.visit([state], "state")
     listing = {} if graph.faults else dict(sorted(store.forest.directories(tree)))
     graph.finish_audit(audit)
-    graph.finish_audit(graph.artifacts.audit(store.packs, False))
+    graph.finish_audit(graph.start_audit(rehash=False))
     if graph.faults:
         from aip.shell.store.integrity import require_sound
 
-        require_sound(graph)
-    return Verified(tree, listing, graph.artifacts)
+        require_sound(store, graph)
+    return CheckedState(tree=tree, listing=listing, artifacts=graph.artifacts)
 
 
-def materialize(store: Store, state: str, destination: str) -> Materialization:
+def materialize(store: Store, state: StateId, destination: str) -> Materialization:
     destination = _resolve(destination, store.layout.root)
-    verified = verify_graph(store, state)
-    written = write_out(store, verified, Workspace(destination, None, persistent=False))
-    return Materialization(state, destination, sum(map(len, written.values())))
-
-
-def is_inside(directory: str, root: str) -> bool:
-    """By identity, not by spelling. `directory` has no links in it."""
-    inside = os.stat(root)
-    while not os.path.samestat(os.stat(directory), inside):
-        if directory == (directory := os.path.dirname(directory)):
-            return False
-    return True
+    checked = verify_graph(store, state)
+    write_out(store, checked, Workspace(destination, None, persistent=False))
+    count = sum(len(contents.files) for contents in checked.listing.values())
+    return Materialization(state=state, destination=destination, files=count)
 
 
 def _resolve(destination: str, source: str) -> str:
@@ -73,7 +60,7 @@ def _resolve(destination: str, source: str) -> str:
         raise AipError("invalid-destination", message, "create the parent first")
     parent = os.path.realpath(parent or ".")
     resolved = os.path.join(parent, name)
-    if is_inside(parent, source) and name != "..":
+    if files.is_inside(parent, source) and name != "..":
         hint = f"choose a directory outside {printable(source)}"
         raise AipError("invalid-destination", f"{shown} is inside the repository", hint)
     if os.path.lexists(resolved):
@@ -86,11 +73,11 @@ def _exists(destination: str) -> AipError:
     return AipError("destination-exists", message, "name a directory that does not exist yet")
 
 
-def write_out(store: Store, verified: Verified, copy: Workspace) -> dict[str, list[Entry]]:
-    """Creates the root of `copy` and fills it. Returns the files of each directory."""
-    contents = {path: entries for path, (entries, _) in verified.listing.items()}
-    sizes = [entry.size for entries in contents.values() for entry in entries]
-    require_space(os.path.dirname(copy.root), sizes, len(contents))
+def write_out(store: Store, checked: CheckedState, copy: Workspace) -> None:
+    """Creates the root of `copy` and fills it."""
+    columns = {path: Columns.of(contents.files) for path, contents in checked.listing.items()}
+    sizes = [entry.size for contents in checked.listing.values() for entry in contents.files]
+    require_space(os.path.dirname(copy.root), sizes, len(columns))
     try:
         os.mkdir(copy.root, 0o700)
     except FileExistsError:
@@ -99,20 +86,19 @@ def write_out(store: Store, verified: Verified, copy: Workspace) -> dict[str, li
     # The open descriptor keeps the inode's number from passing to a replacement.
     with files.descriptor(_open_claimed(copy.root)) as root:
         try:
-            unpack(store, root, contents, verified.artifacts, rehash=False)
-            seen, differing = read_back(root, verified.listing, copy.clock())
+            unpack(store, root, columns, checked.artifacts, rehash=False)
+            seen, differing = read_back(root, checked.listing, columns, copy.clock())
             if unread := {path: remark for path, remark in differing.items() if remark}:
                 raise path_error("materialize-failed", "cannot read what was written", unread)
             if differing:
                 headline = "what was written does not read back as the state"
-                raise path_error("materialize-failed", headline, differing, _NAMES)
-            copy.adopt(verified.tree, seen)
+                raise path_error("materialize-failed", headline, differing, ODD_NAMES)
+            copy.adopt(checked.tree, seen)
             if not _still_claimed(copy.root, claimed):
                 raise AipError("materialize-failed", "the destination did not stay in place")
         except BaseException as failure:
             _clean_up(copy.root, claimed, failure)
             raise
-    return contents
 
 
 def _open_claimed(path: str) -> int:
@@ -122,60 +108,6 @@ def _open_claimed(path: str) -> int:
     except BaseException:
         os.rmdir(path)
         raise
-
-
-def require_space(directory: str, sizes: Sequence[int], directories: int = 0) -> None:
-    free = os.statvfs(directory)
-    block = min(free.f_frsize, 4096) or 1
-    needed = (sum([-(-size // block) for size in sizes]) + directories) * block
-    available = free.f_bavail * free.f_frsize
-    if free.f_blocks and needed > available:
-        lack = f"needs {needed / 1e6:,.1f} MB, and {available / 1e6:,.1f} MB are free"
-    elif free.f_files and len(sizes) + directories > free.f_favail:
-        lack = f"needs {len(sizes) + directories:,} inodes, and {free.f_favail:,} are free"
-    else:
-        return
-    hint = "free some space (`aip clean` removes old copies), or set AIP_RUN_DIR to another disk"
-    raise AipError("no-space", f"writing to {printable(directory)} {lack}", hint)
-
-
-def unpack(
-    store: Store,
-    root: int,
-    contents: Mapping[str, Sequence[Entry]],
-    artifacts: engine.Artifacts,
-    *,
-    rehash: bool,
-    aliases: Mapping[str, str] | None = None,
-) -> None:
-    """Creates each entry, exclusively, and any directory that it needs. `aliases` has the paths
-    that errors should give for temporary names."""
-    jobs = [
-        (
-            path,
-            [e.name for e in entries],
-            [_MODES[e.kind] for e in entries],
-            [e.id for e in entries],
-        )
-        for path, entries in contents.items()
-    ]
-    with phase("writing files", sum(map(len, contents.values()))) as tick:
-        failed = engine.unpack_files(store.packs, root, jobs, artifacts, rehash, tick)
-    if failed:
-        directory, name, (_, number) = failed
-        if not number:
-            raise damaged(next(entry.id for entry in contents[directory] if entry.name == name))
-        path = paths.join(directory, name)
-        raise _unwritable((aliases or {}).get(path, path), number)
-
-
-def _unwritable(path: str, number: int) -> AipError:
-    code: Code = "no-space" if number in (errno.ENOSPC, errno.EDQUOT) else "materialize-failed"
-    hint = (
-        _NAMES if number in (errno.EEXIST, errno.EILSEQ, errno.EINVAL, errno.ENAMETOOLONG) else None
-    )
-    remark = {path: f": {os.strerror(number)}"}
-    return path_error(code, "cannot write", remark, hint)
 
 
 def _still_claimed(path: str, claimed: os.stat_result) -> bool:

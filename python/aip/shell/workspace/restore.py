@@ -1,85 +1,117 @@
 """`restore`, `apply` and `undo`: save the workspace, note a checkpoint, and only then write."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 
 import msgspec
 
 from aip.core import limits, names, paths
 from aip.core.errors import AipError
-from aip.core.judge.verdicts import Reason, Verification
 from aip.core.model import changes, effects, encoding
+from aip.core.model.editing import NewTrees
+from aip.core.model.ids import StateId, TreeId
 from aip.core.model.objects import Entry
 from aip.core.model.trees import EMPTY_ID, Delta
-from aip.core.workspace import restore_plan
-from aip.core.workspace.observation import Scope, Settings, Veil
-from aip.core.workspace.restore_plan import (
-    Action,
-    Checkpoint,
-    Plan,
-    Restoration,
-    VerifiedApplication,
-)
-from aip.shell.store.store import Store, translated_errors
-from aip.shell.store.transaction import Transaction, locked_transaction, transaction
+from aip.core.results.types import Restoration
+from aip.core.workspace import checkpoints, restore_plan
+from aip.core.workspace.checkpoints import Action, Checkpoint
+from aip.core.workspace.observation import FormerRules, Scope, Settings
+from aip.core.workspace.restore_plan import Plan
+from aip.shell.store import steps
+from aip.shell.store.faults import translated_errors
+from aip.shell.store.store import Store
+from aip.shell.store.transaction import Transaction
 from aip.shell.system import files
-from aip.shell.system.lock import writer_lock
-from aip.shell.workspace import recording, scan
-from aip.shell.workspace.file_writer import Ground, rewrite
-from aip.shell.workspace.workspace import Workspace, read_settings
+from aip.shell.workspace import scan
+from aip.shell.workspace.file_writer import rewrite
+from aip.shell.workspace.obstacles import ObstacleCheck
+from aip.shell.workspace.settings import read_settings
+from aip.shell.workspace.workspace import Workspace
 
 
-def change_workspace(
-    store: Store,
-    workspace: Workspace,
-    action: Action,
-    state: str | None,
-    dry_run: bool,
-    verified: str | None = None,
-) -> Restoration:
+class RestoreRequest(msgspec.Struct, frozen=True, kw_only=True):
     """`state` is None for undo. `verified` is the only tree that may result, if there is one."""
-    with nullcontext() if dry_run else writer_lock(store.layout.lock):
+
+    action: Action
+    state: StateId | None = None
+    dry_run: bool = False
+    verified: TreeId | None = None
+
+
+def change_workspace(store: Store, workspace: Workspace, request: RestoreRequest) -> Restoration:
+    action, dry_run = request.action, request.dry_run
+    with nullcontext() if dry_run else store.lock():
         head, last = store.head(), _checkpoint(store)
-        state, new_head = _destination(action, state, head, last)
-        unfinished = last if last and last.pending and last.head == head else None
-        resumed = last if unfinished and _is_same(unfinished, action, state) else None
-        with nullcontext() if dry_run else locked_transaction(store) as txn:
+        move = checkpoints.next_move(action, request.state, head, last)
+        with nullcontext() if dry_run else store.locked_transaction() as txn:
             current = read_settings(workspace.root)
             former = _former(store, last, current)
-            seen = workspace.observe(store, _scope(store, state, current, former), into=txn)
-            target = (
-                _applied(store, seen.tree, state) if action == "apply" else store.tree_of(state)
-            )
-            if verified not in (None, target):
+            seen = workspace.observe(store, _scope(store, move.state, current, former), into=txn)
+            if action == "apply":
+                target = _applied(store, seen.tree, move.state).root
+            else:
+                target = store.tree_of(move.state)
+            if request.verified not in (None, target):
                 message = "the workspace changed while it was being verified"
                 raise AipError("workspace-changed", message, "nothing was written; run it again")
             coming = _settings(store, target, current)
-            ground = Ground(workspace.root, [current, coming, *former.values()])
-            plan = _plan(ground, list(store.forest.diff(seen.tree, target)), coming)
-            writes = bool(plan.deltas) or new_head != head
-            saved = None
-            if txn and writes and seen.tree != store.tree_of(head):
-                saved = recording.record(txn, head, seen.tree, effects.SAVED).state
+            check = ObstacleCheck(workspace.root, [current, coming, *former.values()])
+            plan = _plan(check, list(store.forest.diff(seen.tree, target)), coming)
+            writes = bool(plan.deltas) or move.head != head
+            saved = _save(store, txn, seen.tree) if txn and writes else None
         if not dry_run:
             workspace.remember(seen, seen.tree)
-            if writes or resumed or (unfinished and action == "undo"):
-                trees = {
+            if writes or move.resumed or move.abandons:
+                rules = {
                     each.digest: tree for tree, each in (former | {seen.tree: current}).items()
                 }
-                trees.pop(coming.digest, None)
-                begun = resumed or Checkpoint(
-                    action, state, new_head, head, saved or head, True, tuple(trees.values())
+                begun = move.resumed or Checkpoint(
+                    action=action,
+                    target=move.state,
+                    target_head=move.head,
+                    head=head,
+                    workspace=saved or head,
+                    pending=True,
+                    former=tuple(tree for digest, tree in rules.items() if digest != coming.digest),
                 )
-                _write(store, ground, plan.deltas, begun)
-        if resumed and not _has_new_work(store, resumed, plan.deltas):
-            saved = resumed.workspace if resumed.workspace != resumed.head else None
+                _write(store, check, plan.deltas, begun)
+        if move.resumed and not _has_new_work(store, move.resumed, plan.deltas):
+            saved = move.resumed.saved
     return Restoration(
-        state, new_head, head, changes.describe(plan.deltas), saved, plan.kept, dry_run
+        state=move.state,
+        head=move.head,
+        previous_head=head,
+        changes=changes.describe(plan.deltas),
+        saved=saved,
+        kept=plan.kept,
+        dry_run=dry_run,
     )
 
 
-def _is_same(checkpoint: Checkpoint, action: Action, state: str) -> bool:
-    return (checkpoint.action, checkpoint.target) == (action, state)
+def record_applied(
+    store: Store, workspace: Workspace, state: StateId
+) -> tuple[StateId, StateId | None]:
+    """A derived state that is the workspace plus a state's change, and any work saved for it."""
+    with store.transaction() as txn:
+        head, current = store.head(), read_settings(workspace.root)
+        scope = _scope(store, state, current, _former(store, _checkpoint(store), current))
+        seen = workspace.observe(store, scope, into=txn)
+        target = _applied(store, seen.tree, state)
+        saved = _save(store, txn, seen.tree)
+    with store.transaction() as txn:
+        txn.put_all(target.made)
+        step = steps.record(
+            store, txn, base=saved or head, tree=target.root, intent=effects.DERIVED
+        )
+    return step.state, saved
+
+
+def _save(store: Store, txn: Transaction, tree: TreeId) -> StateId | None:
+    """Records unsaved work, if there is any."""
+    head = store.head()
+    if tree == store.tree_of(head):
+        return None
+    return steps.record(store, txn, base=head, tree=tree, intent=effects.SAVED).state
 
 
 def _has_new_work(store: Store, resumed: Checkpoint, deltas: Sequence[Delta]) -> bool:
@@ -88,7 +120,7 @@ def _has_new_work(store: Store, resumed: Checkpoint, deltas: Sequence[Delta]) ->
     return any(before and before != store.forest.find(tree, path) for path, before, _ in deltas)
 
 
-def _settings(store: Store, tree: str, current: Settings) -> Settings:
+def _settings(store: Store, tree: TreeId, current: Settings) -> Settings:
     """The rules of a tree, which may have the workspace's own files. Those may not be stored."""
 
     def read(name: str, limit: int) -> bytes:
@@ -102,41 +134,41 @@ def _settings(store: Store, tree: str, current: Settings) -> Settings:
     )
 
 
-def _former(store: Store, last: Checkpoint | None, current: Settings) -> dict[str, Settings]:
-    """By tree. A snapshot since the checkpoint has accepted whatever the present rules show."""
-    if last is None or store.head() != (last.head if last.pending else last.target_head):
-        return {}
-    return {tree: _settings(store, tree, current) for tree in last.former}
+def _former(store: Store, last: Checkpoint | None, current: Settings) -> dict[TreeId, Settings]:
+    trees = checkpoints.former_trees(last, store.head())
+    return {tree: _settings(store, tree, current) for tree in trees}
 
 
-def _scope(store: Store, state: str, current: Settings, former: dict[str, Settings]) -> Scope:
+def _scope(
+    store: Store, state: StateId, current: Settings, former: Mapping[TreeId, Settings]
+) -> Scope:
     trees = store.tree_of(store.head()), store.tree_of(state)
-    veil = Veil(tuple(former.values()), trees, store.forest) if former else None
-    return Scope(current, any_links=True, veil=veil)
+    rules = FormerRules(tuple(former.values()), trees, store.forest) if former else None
+    return Scope(current, any_links=True, former=rules)
 
 
-def _plan(ground: Ground, deltas: list[Delta], coming: Settings) -> Plan:
+def _plan(check: ObstacleCheck, deltas: list[Delta], coming: Settings) -> Plan:
     """What the current rules ignore was never observed. The target's rules count too."""
     plan = restore_plan.plan(deltas, coming.ignores)
-    obstacles, present = ground.survey(plan.deltas)
+    obstacles, present = check.survey(plan.deltas)
     restore_plan.refuse(obstacles)
-    return Plan([delta for delta in plan.deltas if delta[0] not in present], plan.kept)
+    return plan._replace(deltas=restore_plan.without(plan.deltas, present))
 
 
-def _write(store: Store, ground: Ground, deltas: Sequence[Delta], begun: Checkpoint) -> None:
+def _write(store: Store, check: ObstacleCheck, deltas: Sequence[Delta], begun: Checkpoint) -> None:
     started = False
 
     def ready() -> None:
         nonlocal started
-        with locked_transaction(store, heal=True) as txn:
-            _confirm(txn, ground, deltas)
+        with store.locked_transaction(heal=True) as txn:
+            _confirm(txn, check, deltas)
             txn.set_name(names.UNDO, msgspec.json.encode(begun).decode())
         started = True
 
     try:
         with translated_errors():
-            rewrite(store, ground.root, store.layout.directory, deltas, ready)
-            with locked_transaction(store) as txn:
+            rewrite(store, check.root, store.layout.directory, deltas, ready)
+            with store.locked_transaction() as txn:
                 finished = msgspec.structs.replace(begun, pending=False)
                 txn.set_name(names.UNDO, msgspec.json.encode(finished).decode())
                 txn.set_name(names.HEAD, begun.target_head)
@@ -148,10 +180,11 @@ def _write(store: Store, ground: Ground, deltas: Sequence[Delta], begun: Checkpo
         raise AipError(error.code, message, hint, error.details) from error
 
 
-def _confirm(txn: Transaction, ground: Ground, deltas: Sequence[Delta]) -> None:
+def _confirm(txn: Transaction, check: ObstacleCheck, deltas: Sequence[Delta]) -> None:
     """Looks once more at what is about to be replaced. Only bytes with a sound stored copy may
     go, so a file whose copy is damaged is stored again."""
-    if appeared := ground.survey(deltas)[0]:
+    appeared, _ = check.survey(deltas)
+    if appeared:
         raise scan.changed_meanwhile(appeared)
     doomed: dict[str, list[Entry]] = {}
     for path, before, _ in deltas:
@@ -160,69 +193,19 @@ def _confirm(txn: Transaction, ground: Ground, deltas: Sequence[Delta]) -> None:
     identities = {entry.id for entries in doomed.values() for entry in entries}
     unsound = txn.missing(identities)
     txn.appender.skip([bytes.fromhex(identity) for identity in identities - unsound])
-    with files.open_directory(ground.root) as top:
+    with files.open_directory(check.root) as top:
         scan.read_again(top, doomed, txn.appender if unsound else None, "confirming files")
 
 
-def apply_verified(
-    store: Store,
-    workspace: Workspace,
-    state: str,
-    dry_run: bool,
-    verify: Callable[[str], Verification],
-) -> VerifiedApplication:
-    """Verifies the workspace plus the change, against the workspace, and writes only on a pass."""
-    result = change_workspace(store, workspace, "apply", state, dry_run=True)
-    if dry_run or not result.changes:
-        if not dry_run:
-            result = change_workspace(store, workspace, "apply", state, dry_run=False)
-        reason: Reason = "dry_run" if dry_run else "no_changes_to_verify"
-        fields = msgspec.structs.asdict(result)
-        return VerifiedApplication(**fields, status="not_run", reason=reason, verification=None)
-    with transaction(store) as txn:
-        base = head = store.head()
-        current = read_settings(workspace.root)
-        scope = _scope(store, state, current, _former(store, _checkpoint(store), current))
-        seen = workspace.observe(store, scope, into=txn)
-        target = _applied(store, seen.tree, state)
-        if seen.tree != store.tree_of(head):
-            base = recording.record(txn, head, seen.tree, effects.SAVED).state
-    with transaction(store) as txn:
-        derived = recording.record(txn, base, target, effects.DERIVED).state
-    checked = verify(derived)
-    result = Restoration(state, head, head, [], base if base != head else None, [], False)
-    if checked.status == "pass":
-        result = change_workspace(store, workspace, "apply", state, False, verified=target)
-    fields = msgspec.structs.asdict(result)
-    return VerifiedApplication(
-        **fields, status=checked.status, reason=checked.reason, verification=checked
-    )
-
-
 def _checkpoint(store: Store) -> Checkpoint | None:
-    text = store.index.name(names.UNDO)
+    text = store.name(names.UNDO)
     try:
         return msgspec.json.decode(text, type=Checkpoint) if text else None
     except (msgspec.DecodeError, ValueError):
         raise AipError("damaged", "the undo checkpoint is damaged", "run `aip repair`") from None
 
 
-def _destination(
-    action: Action, state: str | None, head: str, last: Checkpoint | None
-) -> tuple[str, str]:
-    """The state to take files from, and what HEAD will be."""
-    if state:
-        return state, state if action == "restore" else head
-    if last is None:
-        raise AipError(
-            "not-found", "there is nothing to undo: no restore or apply has written here"
-        )
-    if last.pending and last.action == "undo":
-        return last.target, last.target_head
-    return last.workspace, last.head
-
-
-def _applied(store: Store, current: str, state: str) -> str:
+def _applied(store: Store, current: TreeId, state: StateId) -> NewTrees:
     parent = store.parent_of(state)
     change = store.forest.diff(store.tree_of(parent) if parent else EMPTY_ID, store.tree_of(state))
-    return restore_plan.applied(store.forest, current, list(change))
+    return store.forest.adopt(restore_plan.applied(store.forest, current, list(change)))

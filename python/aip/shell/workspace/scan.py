@@ -2,35 +2,43 @@
 
 import errno
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from aip.core import paths
 from aip.core.errors import AipError, path_error, plural
 from aip.core.model.objects import Entry
 from aip.core.workspace import observation
-from aip.core.workspace.observation import Ledger, Scope
 from aip.shell.system import engine
 from aip.shell.system.engine import Fault
 from aip.shell.system.progress import phase
-from aip.shell.workspace.stamps import Sweep
+from aip.shell.workspace.ledger import Ledger
+from aip.shell.workspace.listings import Listing
+from aip.shell.workspace.stat_pass import StatPass
 
 MOVED = (0, errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 """The faults that mean a path is not what it was, rather than that it cannot be read."""
-QUIESCE = "let editors and build tools finish, then try again"
+_VANISHED = (engine.OPENING, errno.ENOENT)
+_CHANGED = ("", 0)
+_QUIESCE = "let editors and build tools finish, then try again"
 
 
-def stale_directories(sweep: Sweep, ledger: Ledger) -> list[str]:
+def errno_of(fault: Fault) -> int:
+    _, number = fault
+    return number
+
+
+def stale_directories(stat_pass: StatPass, ledger: Ledger) -> list[str]:
     """Notes the stale files in `ledger`, and returns the directories to list again."""
-    with phase("checking stamps", len(sweep.paths)) as tick:
-        stale = sweep.check.wait(tick)
+    with phase("checking stamps", len(stat_pass.paths)) as tick:
+        stale = stat_pass.check.wait(tick)
     for number, _, files in stale:
-        ledger.stale(sweep.paths[number], files)
-    return [sweep.paths[number] for number, changed, _ in stale if changed]
+        ledger.stale(stat_pass.paths[number], files)
+    return [stat_pass.paths[number] for number, changed, _ in stale if changed]
 
 
 def list_directories(
-    root: int, ledger: Ledger, scope: Scope, changed: Iterable[str], clock: engine.Clock | None
+    root: int, ledger: Ledger, changed: Iterable[str], clock: engine.Clock | None
 ) -> set[str]:
     """Lists level by level, so that an ignored directory is never opened. Returns the new ones."""
     levels: dict[int, list[str]] = {}
@@ -45,21 +53,20 @@ def list_directories(
             listings = engine.list_dirs(root, level, clock, lambda done: tick(len(new) + done))
             for path, ((own, groups), fault) in zip(level, listings, strict=True):
                 if not fault:
-                    found = ledger.listed(path, own, groups)
-                    new.update(found)
-                    levels.setdefault(depth + 1, []).extend(found)
-                elif fault[1] == errno.ENOENT and path:
+                    if found := ledger.listed(path, own, Listing(*groups)):
+                        new.update(found)
+                        levels.setdefault(depth + 1, []).extend(found)
+                elif errno_of(fault) == errno.ENOENT and path:
                     ledger.vanished(path)
                 else:
                     faults[path or "."] = fault
-            if not levels.get(depth + 1):
-                levels.pop(depth + 1, None)
             tick(len(new))
     raise_faults(faults)
-    ledger.refuse_misnamed()
+    if ledger.misnamed:
+        raise observation.misnamed_refused(ledger.misnamed)
     if ledger.specials:
         raise observation.specials_refused(ledger.specials)
-    if ledger.links and not scope.records_links:
+    if ledger.links and not ledger.scope.records_links:
         raise observation.links_refused({path: _target(root, path) for path in ledger.links})
     return new
 
@@ -67,29 +74,28 @@ def list_directories(
 def read_files(
     root: int,
     ledger: Ledger,
-    scope: Scope,
     clock: engine.Clock | None,
     appender: engine.Appender | None,
 ) -> None:
-    jobs = [(path, names) for path, (_, names) in sorted(ledger.unread.items())]
-    with phase("reading files", sum(len(names) for _, names in jobs)) as tick:
+    jobs = [(path, unread.names) for path, unread in sorted(ledger.unread.items())]
+    with phase("reading files", ledger.unread_count) as tick:
         outcomes = engine.read_files(root, jobs, clock, appender, tick)
     faults: dict[str, Fault] = {}
     for (path, names), (stamps, kinds, ids, sizes, failed) in zip(jobs, outcomes, strict=True):
-        gone = [number for number, fault in failed if fault == ("open", errno.ENOENT)]
+        gone = [number for number, fault in failed if fault == _VANISHED]
         faults.update(
             (paths.join(path, names[number]), fault)
             for number, fault in failed
-            if fault != ("open", errno.ENOENT)
+            if fault != _VANISHED
         )
-        if "link" in kinds and not scope.records_links:
-            faults[paths.join(path, names[kinds.index("link")])] = ("changed", 0)
+        if "link" in kinds and not ledger.scope.records_links:
+            faults[paths.join(path, names[kinds.index("link")])] = _CHANGED
         ledger.read(path, stamps, map(Entry, names, kinds, ids, sizes), gone)
     raise_faults(faults)
 
 
 def read_again(
-    root: int, expected: dict[str, list[Entry]], appender: engine.Appender | None, name: str
+    root: int, expected: Mapping[str, Sequence[Entry]], appender: engine.Appender | None, name: str
 ) -> None:
     """Reads files whose hashes are known, to store them or to be sure of them."""
     jobs = [(path, [entry.name for entry in entries]) for path, entries in expected.items()]
@@ -100,13 +106,13 @@ def read_again(
         causes = dict(failed)
         for number, (entry, found) in enumerate(zip(entries, ids, strict=True)):
             if entry.id != found:
-                faults[paths.join(path, entry.name)] = causes.get(number, ("changed", 0))
+                faults[paths.join(path, entry.name)] = causes.get(number, _CHANGED)
     raise_faults(faults)
 
 
-def raise_faults(faults: dict[str, Fault]) -> None:
+def raise_faults(faults: Mapping[str, Fault]) -> None:
     for call, number in faults.values():
-        if call == "write pack":
+        if call == engine.WRITING_PACK:
             raise OSError(number, os.strerror(number), "the store's pack")
     unreadable = {
         path: f": {os.strerror(number)}"
@@ -124,7 +130,7 @@ def raise_faults(faults: dict[str, Fault]) -> None:
 def changed_meanwhile(changed: Iterable[str]) -> AipError:
     offenders = dict.fromkeys(changed, "")
     headline = f"{plural(len(offenders), 'path')} changed while being read"
-    return path_error("workspace-changed", headline, offenders, QUIESCE)
+    return path_error("workspace-changed", headline, offenders, _QUIESCE)
 
 
 def _target(root: int, path: str) -> str:

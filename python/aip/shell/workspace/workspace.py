@@ -8,17 +8,21 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import astuple
 
-from aip.core import limits, paths
 from aip.core.model import encoding
-from aip.core.model.objects import Entry
+from aip.core.model.encoding import Encoded
+from aip.core.model.ids import TreeId
+from aip.core.model.objects import Entry, Tree
 from aip.core.model.trees import EMPTY_ID, Delta, Edits, edits_from
-from aip.core.workspace import observation
-from aip.core.workspace.observation import Directory, Ledger, Scope, Settings
+from aip.core.workspace.observation import Scope
 from aip.shell.store.store import Store
 from aip.shell.system import engine, files, lock
 from aip.shell.system.progress import phase
-from aip.shell.workspace import scan, stamps
-from aip.shell.workspace.stamps import Cache, Sweep
+from aip.shell.workspace import listings, scan, stamps
+from aip.shell.workspace.ledger import Ledger
+from aip.shell.workspace.listings import CachedDirectory
+from aip.shell.workspace.settings import read_settings
+from aip.shell.workspace.stamps import StampCache
+from aip.shell.workspace.stat_pass import StatPass, claim_head_start
 
 if TYPE_CHECKING:
     from aip.shell.store.transaction import Transaction
@@ -27,32 +31,15 @@ if TYPE_CHECKING:
 # tmpfs a mapped write never updates ctime; FAT, FUSE and network filesystems have none to rely on.
 _TRUSTED = {"ef53", "58465342", "9123683e", "2fc12fc1", "f2f52010", "ca451a4e", "794c7630", "apfs"}
 _FEW_SUSPECTS = 64
-_LARGE_BYTES = 1 << 20
 
 
-class Observation(NamedTuple):
-    """The tree that was seen, which may be a draft, and the stamps that go with it."""
+class ScanResult(NamedTuple):
+    """The tree that was seen, which may not be stored, and the stamps that go with it."""
 
-    tree: str
+    tree: TreeId
     scope: Scope
-    cache: Cache
+    cache: StampCache
     learned: bool
-
-
-def read_settings(root: str) -> Settings:
-    with files.open_directory(root) as fd:
-        rules = files.read_regular(
-            paths.RULES_FILE, limits.RULES_BYTES, "invalid-ignore", dir_fd=fd
-        )
-        config = files.read_regular(
-            paths.CONFIG_FILE, limits.CONFIG_BYTES, "invalid-config", dir_fd=fd
-        )
-    return Settings(rules or b"", config or b"")
-
-
-def settings_of(store: Store, tree: str) -> Settings:
-    rules = store.read_file(tree, paths.RULES_FILE, limits.RULES_BYTES)
-    return Settings(rules, store.read_file(tree, paths.CONFIG_FILE, limits.CONFIG_BYTES))
 
 
 class Workspace:
@@ -64,46 +51,42 @@ class Workspace:
     ) -> None:
         self.root = root
         self._path, self._persistent, self._watch = stamps_path, persistent, watch
-        self._cache = Cache()
+        self._cache = StampCache()
 
     def scope(self, hidden: tuple[str, ...] = (), *, any_links: bool = False) -> Scope:
         return Scope(read_settings(self.root), hidden, any_links)
 
     def observe(
         self, store: Store, scope: Scope, *, into: "Transaction | None" = None, rehash: bool = False
-    ) -> Observation:
+    ) -> ScanResult:
         """With `into`, the tree and all its files are also put into that transaction."""
-        return self._observe(store, scope, self._sweep(store, scope, rehash), into)
+        return self._observe(store, scope, self._stat_pass(store, scope, rehash), into)
 
     def _observe(
-        self, store: Store, scope: Scope, sweep: Sweep, into: "Transaction | None"
-    ) -> Observation:
+        self, store: Store, scope: Scope, stat_pass: StatPass, into: "Transaction | None"
+    ) -> ScanResult:
+        cache = stat_pass.cache
         with files.open_directory(self.root) as root:
-            ledger, new = self._list(root, sweep, scope)
-            # Given the IDs that are stored, the engine can hash and store a file in one read.
-            # Fetching them all pays only if there is much to read.
-            fused = into if into and not into.heal and _has_much_to_read(store, ledger) else None
-            if fused:
-                fused.appender.skip(store.index.every_id())
-                fused.appender.suspect(store.index.sizes_over(_LARGE_BYTES))
+            ledger, new = self._list(root, stat_pass, scope)
+            fused = into if into and into.prepare_for_files(ledger.unread_count) else None
             if ledger.unread:
-                appender = fused.appender if fused else None
-                scan.read_files(root, ledger, scope, self.clock(), appender)
-            if ledger.new_hard_link and not sweep.complete:
+                scan.read_files(root, ledger, self.clock(), fused.appender if fused else None)
+            if ledger.new_hard_link and not stat_pass.complete:
                 # Its other name is somewhere, and a watcher sees a write under one name only.
-                return self._observe(store, scope, Sweep(self.root, sweep.cache, None), into)
-            edits = _amended(sweep.cache, ledger.edits)
+                return self._observe(store, scope, StatPass(self.root, cache, None), into)
+            edits, tree = _amended(cache, ledger.edits), cache.anchor
+            made: Iterable[Encoded[Tree]] = ()
             with phase("building trees"):
-                tree = sweep.cache.anchor or EMPTY_ID
-                tree = store.forest.patch(tree, edits) if edits else tree
+                if edits or not tree:
+                    tree, made = store.forest.edit(tree or EMPTY_ID, edits)
             _check_settings(store, tree, scope)
             if into:
                 _store_files(root, edits, ledger.edits if fused else {}, into)
-                into.put_trees(tree)
-        revised = _revised(sweep, ledger, scope, new)
-        return Observation(tree, scope, revised or sweep.cache, revised is not None)
+                into.put_all(made)
+        revised = _revised(stat_pass, ledger, new)
+        return ScanResult(tree=tree, scope=scope, cache=revised or cache, learned=bool(revised))
 
-    def remember(self, seen: Observation, anchor: str, deltas: Iterable[Delta] = ()) -> None:
+    def remember(self, seen: ScanResult, anchor: TreeId, deltas: Iterable[Delta] = ()) -> None:
         """Keeps what a scan learned. `deltas` lead from the stored tree `anchor` to what it saw."""
         if self._path is None or not (seen.learned or (seen.cache.overlay and seen.tree == anchor)):
             return
@@ -120,31 +103,29 @@ class Workspace:
                 finally:
                     lock.release(fd)
 
-    def adopt(self, tree: str, directories: dict[str, Directory]) -> None:
+    def adopt(self, tree: TreeId, directories: dict[str, CachedDirectory]) -> None:
         """Keeps the stamps of a whole copy of `tree`, which were taken under no rules."""
-        cache = Cache()
+        cache = StampCache()
         cache.directories, cache.scope = directories, Scope(None).digest
-        self.remember(Observation(tree, Scope(None), cache, True), tree)
+        self.remember(ScanResult(tree=tree, scope=Scope(None), cache=cache, learned=True), tree)
 
-    def _sweep(self, store: Store, scope: Scope, rehash: bool) -> Sweep:
-        sweep = stamps.claim_head_start(self.root)
-        cache = sweep.cache if sweep else self._cache
-        if self._path and self._persistent and not sweep:
+    def _stat_pass(self, store: Store, scope: Scope, rehash: bool) -> StatPass:
+        stat_pass = claim_head_start(self.root)
+        cache = stat_pass.cache if stat_pass else self._cache
+        if self._path and self._persistent and not stat_pass:
             cache = stamps.load(self._path, cache)
-        if rehash or (cache.anchor and not store.index.places([cache.anchor])):
-            sweep, cache = None, Cache()
+        if rehash or (cache.anchor and not store.has(cache.anchor)):
+            stat_pass, cache = None, StampCache()
         self._cache = cache
-        sweep = sweep or Sweep(self.root, cache, self._watch)
-        return (
-            sweep
-            if sweep.complete or cache.scope == scope.digest
-            else Sweep(self.root, cache, None)
-        )
+        stat_pass = stat_pass or StatPass(self.root, cache, self._watch)
+        if stat_pass.complete or cache.scope == scope.digest:
+            return stat_pass
+        return StatPass(self.root, cache, None)
 
-    def _list(self, root: int, sweep: Sweep, scope: Scope) -> tuple[Ledger, set[str]]:
-        cache = sweep.cache
-        ledger = Ledger(cache.directories.copy(), scope)
-        changed = scan.stale_directories(sweep, ledger)
+    def _list(self, root: int, stat_pass: StatPass, scope: Scope) -> tuple[Ledger, set[str]]:
+        cache = stat_pass.cache
+        ledger = Ledger(cache.directories, scope)
+        changed = scan.stale_directories(stat_pass, ledger)
         if cache.scope != scope.digest or (cache.refusable_links and not scope.any_links):
             changed = list(cache.directories)
             if scope.settings:
@@ -152,7 +133,7 @@ class Workspace:
                 _ = scope.settings.rules
         if not changed and cache.directories:
             return ledger, set()
-        return ledger, scan.list_directories(root, ledger, scope, changed or [""], self.clock())
+        return ledger, scan.list_directories(root, ledger, changed or [""], self.clock())
 
     def clock(self) -> engine.Clock | None:
         """The filesystem's "now", or None where stamps cannot be trusted or kept."""
@@ -166,23 +147,19 @@ class Workspace:
         return None
 
 
-def _has_much_to_read(store: Store, ledger: Ledger) -> bool:
-    unread = sum(len(names) for _, names in ledger.unread.values())
-    return store.index.estimated_count() <= 2 * unread
-
-
-def _amended(cache: Cache, fresh: Edits) -> Edits:
+def _amended(cache: StampCache, fresh: Edits) -> Edits:
     if not cache.overlay:
         return fresh
-    edits = edits_from((path, Entry(*entry) if entry else None) for path, entry in cache.overlay)
-    for path, changes in fresh.items():
-        edits[path].update(changes)
-    return edits
+    older = edits_from((path, Entry(*entry) if entry else None) for path, entry in cache.overlay)
+    both = {path: {**older[path], **fresh[path]} for path in older.keys() & fresh.keys()}
+    return {**older, **fresh, **both}
 
 
-def _check_settings(store: Store, tree: str, scope: Scope) -> None:
+def _check_settings(store: Store, tree: TreeId, scope: Scope) -> None:
     """The rules that steered a scan must be the ones that it records."""
-    for name, content in scope.settings.files.items() if scope.settings else ():
+    if scope.settings is None:
+        return
+    for name, content in scope.settings.files.items():
         entry = store.forest.find(tree, name)
         if (entry.id if entry else encoding.artifact_id(b"")) != encoding.artifact_id(content):
             raise scan.changed_meanwhile([name])
@@ -202,22 +179,24 @@ def _store_files(root: int, edits: Edits, done: Edits, txn: "Transaction") -> No
         scan.read_again(root, wanted, txn.appender, "storing files")
 
 
-def _revised(sweep: Sweep, ledger: Ledger, scope: Scope, new: set[str]) -> Cache | None:
-    old, directories = sweep.cache, ledger.directories
-    same_epoch = old.token.partition(" ")[0] == sweep.token.partition(" ")[0]
-    watch_is_current = not sweep.token or (same_epoch and len(sweep.paths) <= _FEW_SUSPECTS)
+def _revised(stat_pass: StatPass, ledger: Ledger, new: set[str]) -> StampCache | None:
+    old, directories, scope = stat_pass.cache, ledger.directories, ledger.scope
+    same_epoch = old.token.partition(" ")[0] == stat_pass.token.partition(" ")[0]
+    watch_is_current = not stat_pass.token or (same_epoch and len(stat_pass.paths) <= _FEW_SUSPECTS)
     unchanged = not ledger.edits and old.scope == scope.digest and directories == old.directories
     if unchanged and watch_is_current and (scope.any_links or not old.refusable_links):
         return None
-    cache = Cache()
+    cache = StampCache()
     cache.headers, cache.whole = old.headers, old.whole
-    cache.directories, cache.scope, cache.token = directories, scope.digest, sweep.token
+    cache.directories, cache.scope, cache.token = directories, scope.digest, stat_pass.token
     if scope.any_links and (ledger.links or old.refusable_links):
         cache.refusable_links = not scope._replace(any_links=False).records_links
-    if sweep.token:
+    if stat_pass.token:
         examined = (
-            directories.keys() if sweep.complete else directories.keys() & {*sweep.paths, *new}
+            directories.keys()
+            if stat_pass.complete
+            else directories.keys() & {*stat_pass.paths, *new}
         )
-        cache.unsettled = {p for p in examined if not observation.is_settled(directories[p])}
-        cache.unwatched = sweep.unwatched | new | (set() if old.directories else {""})
+        cache.unsettled = {p for p in examined if not listings.is_settled(directories[p])}
+        cache.unwatched = stat_pass.unwatched | new | (set() if old.directories else {""})
     return cache

@@ -17,11 +17,11 @@ _BARE_LEVELS = 4
 """How many nested directories without a module are searched for a namespace package."""
 
 
-class Leads:
+class ImportRoutes:
     """The ways from Python's import system into the source, and where each should go instead."""
 
-    def __init__(self, space: core.Spaces, scratch: str) -> None:
-        self.space = space
+    def __init__(self, roots: core.Roots, scratch: str) -> None:
+        self.roots = roots
         self.scratch = scratch
         self.metadata = scratch + "/metadata"
         self.moves: dict[str, list[str]] = {}
@@ -40,12 +40,12 @@ class Leads:
                     targets += core.quoted_paths(read_text(f"{site}/{finder}.py"))
             elif entry.name.endswith(".dist-info"):
                 project = core.editable_project(read_text(entry.path + "/direct_url.json"))
-                if project and self.space.holds(realpath(project)):
+                if project and self.roots.holds(realpath(project)):
                     rows = read_text(entry.path + "/RECORD").splitlines()
                     files = (join(site, row.rsplit(",", 2)[0]) for row in rows)
                     built |= {realpath(file) for file in files if file.endswith(core.EXTENSIONS)}
             elif entry.is_symlink():
-                links = links or self.space.records(realpath(entry.path), entry.is_dir())
+                links = links or self.roots.records(realpath(entry.path), entry.is_dir())
         self.extensions |= built
         if links:
             self.moves[site] = [self._relink_all(site, descend=False), site]
@@ -53,12 +53,12 @@ class Leads:
 
     def add(self, target: str) -> bool:
         """Follow one search path entry or mapped module. Does it lead to the source?"""
-        space, path = self.space, realpath(target)
+        roots, path = self.roots, realpath(target)
         if path in self.moves:
             return True
-        if not space.holds(path):
+        if not roots.holds(path):
             # A workspace that is itself a package can only be watched.
-            return path == dirname(space.source) and isfile(space.source + "/__init__.py")
+            return path == dirname(roots.source) and isfile(roots.source + "/__init__.py")
         if basename(path).startswith("__editable__."):
             self.moves[path] = [self._relink_all(path, descend=True)]
             return True
@@ -66,17 +66,17 @@ class Leads:
         if not lexists(path):
             # Setuptools maps a single module by its path without the suffix.
             files = [file for file in children_of(dirname(path)) if file.startswith(path + ".")]
-        if not any(space.records(file, not isfile(file)) for file in files or [path]):
+        if not any(roots.records(file, not isfile(file)) for file in files or [path]):
             inside = [] if core.is_installed(path) else [*files, *files_below(path)]
             built = {file for file in inside if file.endswith(core.EXTENSIONS)}
             self.extensions |= built
             return bool(built)
-        self.moves[path] = [space.twin(path)]
+        self.moves[path] = [roots.twin(path)]
         self._find_products(path.removesuffix("/__init__.py"))
         return True
 
     def _find_products(self, directory: str, bare: int = 0) -> None:
-        space, twin = self.space, self.space.twin(directory)
+        roots, twin = self.roots, self.roots.twin(directory)
         entries, present = entries_of(directory), set(names_in(twin))
         bare = 0 if any(core.is_module(entry.name) for entry in entries) else bare + 1
         for entry in entries:
@@ -84,19 +84,19 @@ class Leads:
             if entry.name == "__pycache__":
                 continue
             if entry.name in present:
-                if is_package and bare < _BARE_LEVELS and space.records(entry.path, True):
+                if is_package and bare < _BARE_LEVELS and roots.records(entry.path, True):
                     self._find_products(entry.path, bare)
-            elif entry.name.endswith(".egg-info") and not space.records(entry.path, True):
+            elif entry.name.endswith(".egg-info") and not roots.records(entry.path, True):
                 make_link(entry.path, f"{self.metadata}/{entry.name}")
             elif (is_package or core.is_module(entry.name)) and self._is_product(entry.path):
                 self._add_product(entry.path, twin)
 
     def _is_product(self, path: str) -> bool:
-        if not self.space.records(path, isdir(path)):
+        if not self.roots.records(path, isdir(path)):
             return True
         # A state has no empty directories, so it lacks one that holds only ignored files.
         modules = (file for file in files_below(path) if core.is_module(basename(file)))
-        return {self.space.records(file, False) for file in modules} == {False}
+        return {self.roots.records(file, False) for file in modules} == {False}
 
     def _add_product(self, path: str, twin: str) -> None:
         self.products.setdefault(twin, {})[core.stem(path)] = dirname(path)
@@ -118,12 +118,12 @@ class Leads:
             target = dirname(realpath(link))
             for child in children:
                 if core.is_module(basename(child)) and not os.path.islink(child):
-                    self._add_product(child, self.space.twin(target))
+                    self._add_product(child, self.roots.twin(target))
         elif children:
             for child in children:
                 self._relink(child, f"{destination}/{basename(child)}")
             return
-        if self.space.records(target, isdir(target)):
+        if self.roots.records(target, isdir(target)):
             self._find_products(target)
-            target = self.space.twin(target)
+            target = self.roots.twin(target)
         make_link(target, destination)

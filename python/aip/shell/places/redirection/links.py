@@ -11,36 +11,36 @@ from aip.shell.places.redirection.search_paths import children_of, make_link, wr
 _MISSING = '#!/bin/sh\necho "$0: the state has no such program" >&2\nexit 127\n'
 
 
-def _twin(link: str, space: core.Spaces) -> str | None:
+def _twin(link: str, roots: core.Roots) -> str | None:
     """Where in the copy a link should lead, if it leads to a recorded path of the workspace."""
     target = realpath(link) if islink(link) else ""
-    return space.twin(target) if target and space.records(target, isdir(target)) else None
+    return roots.twin(target) if target and roots.records(target, isdir(target)) else None
 
 
 @contextmanager
-def recorded_links_led(links: Sequence[str], space: core.Spaces) -> Iterator[bool]:
+def redirected_links(links: Sequence[str], roots: core.Roots) -> Iterator[bool]:
     """Points the state's own absolute links into the copy for the length of a block, and says
     whether there were any. Those that the command leaves alone get their targets back."""
-    led = {}
-    for link in (join(space.copy, path) for path in links):
-        if islink(link) and os.path.isabs(target := os.readlink(link)):
-            led[link] = (target, _named_twin(target, space) or _twin(link, space) or "")
-    led = {link: targets for link, targets in led.items() if targets[1]}
-    for link, (_, twin) in led.items():
+    moved = {}
+    for link in (join(roots.copy, path) for path in links):
+        is_absolute = islink(link) and os.path.isabs(target := os.readlink(link))
+        if is_absolute and (twin := _named_twin(target, roots) or _twin(link, roots)):
+            moved[link] = (target, twin)
+    for link, (_, twin) in moved.items():
         _retarget(link, twin)
     try:
-        yield bool(led)
+        yield bool(moved)
     finally:
-        for link, (target, twin) in led.items():
+        for link, (target, twin) in moved.items():
             with suppress(OSError):
                 if realpath(dirname(link)) == dirname(link) and os.readlink(link) == twin:
                     _retarget(link, target)
 
 
-def _named_twin(target: str, space: core.Spaces) -> str:
+def _named_twin(target: str, roots: core.Roots) -> str:
     """The last name is not followed: the workspace may have a link there that the state has not."""
     path = join(realpath(dirname(target)), basename(target))
-    return space.twin(path) if space.records(path, isdir(path)) else ""
+    return roots.twin(path) if roots.records(path, isdir(path)) else ""
 
 
 def _retarget(link: str, target: str) -> None:
@@ -48,17 +48,17 @@ def _retarget(link: str, target: str) -> None:
     os.symlink(target, link)
 
 
-def lead_linked_entry(name: str, entry: str, space: core.Spaces, scratch: str) -> list[str]:
+def redirect_linked_entry(name: str, entry: str, roots: core.Roots, scratch: str) -> list[str]:
     """An ignored directory on a search path may link to recorded code, as `node_modules` and its
     `.bin` do in a monorepo. A directory of links into the copy then stands in for it."""
-    if name == "PYTHONPATH" or not os.path.isabs(entry) or not space.holds(realpath(entry)):
+    if name == "PYTHONPATH" or not os.path.isabs(entry) or not roots.holds(realpath(entry)):
         return [entry]
     members = [
         each
         for child in children_of(entry)
         for each in (children_of(child) if basename(child).startswith("@") else [child])
     ]
-    twins = {member: _twin(member, space) for member in members}
+    twins = {member: _twin(member, roots) for member in members}
     if not any(twins.values()):
         return [entry]
     stand_in = join(scratch, f"search-{os.urandom(3).hex()}")

@@ -9,19 +9,19 @@ from aip.shell.places.redirection.search_paths import children_of, entries_of, n
 
 
 def program_directories(
-    environment: Mapping[str, str], program: str, arguments: Sequence[str], space: core.Spaces
+    environment: Mapping[str, str], program: str, arguments: Sequence[str], roots: core.Roots
 ) -> list[str]:
     """Every `bin` directory from which the command is likely to start a Python."""
     directories = [entry for entry in environment.get("PATH", os.defpath).split(":") if entry]
     places = [program] if "/" in program else [f"{entry}/{program}" for entry in directories]
     programs = core.named_programs(" ".join(arguments))
-    if path := next(filter(isfile, (join(space.copy, place) for place in places)), None):
+    if path := next(filter(isfile, (join(roots.copy, place) for place in places)), None):
         programs += [path, realpath(path), *core.named_programs(read_text(path, 512))]
-    prefixes = [entry.path for entry in entries_of(space.source) if entry.is_dir()]
-    for home in core.managed_homes(environment.get("HOME", ""), names_in(space.source)):
+    prefixes = [entry.path for entry in entries_of(roots.source) if entry.is_dir()]
+    for home in core.managed_homes(environment.get("HOME", ""), names_in(roots.source)):
         prefixes += children_of(home)
     prefixes += [
-        join(space.source, environment[name])
+        join(roots.source, environment[name])
         for name in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
         if name in environment
     ]

@@ -33,12 +33,12 @@ def ask(watch: str, *request: str | tuple[int, int] | list[str]) -> object:
 
 def changes(
     watch: str, root: int, token: str, unwatched: list[str]
-) -> tuple[str, list[str] | None, list[str]] | None:
+) -> tuple[str, list[str] | None, list[str]]:
     """A new token, the directories touched since `token`, and those replaced with all they hold.
 
     The watcher first starts to watch `unwatched`. If it cannot vouch for the whole time since
-    `token`, the touched directories are None.
+    `token`, the touched directories are None; if it does not answer, the token is empty too.
     """
     found = os.fstat(root)
     answer = ask(watch, "changes", (found.st_dev, found.st_ino), token, unwatched)
-    return answer if isinstance(answer, tuple) else None
+    return answer if isinstance(answer, tuple) else ("", None, [])

@@ -8,7 +8,7 @@ import time
 from aip.core.errors import AipError, printable
 from aip.core.results.types import WatchStatus
 from aip.shell.store.layout import Layout
-from aip.shell.system.lock import writer_lock
+from aip.shell.system.lock import WriterLock
 from aip.shell.workspace.watch.client import ask
 
 _PATIENCE_SECONDS = 5
@@ -16,7 +16,10 @@ _PATIENCE_SECONDS = 5
 
 def status(layout: Layout) -> WatchStatus:
     answer = ask(layout.watch, "status")
-    return WatchStatus(True, *answer) if isinstance(answer, tuple) else WatchStatus(False)
+    if not isinstance(answer, tuple):
+        return WatchStatus(running=False)
+    pid, directories, problem = answer
+    return WatchStatus(running=True, pid=pid, directories=directories, problem=problem)
 
 
 def start(layout: Layout) -> None:
@@ -39,6 +42,6 @@ def start(layout: Layout) -> None:
 def stop(layout: Layout) -> WatchStatus:
     if ask(layout.watch, "stop"):
         # The watcher holds this lock for as long as it lives.
-        with writer_lock(f"{layout.watch}/lock"):
+        with WriterLock(f"{layout.watch}/lock"):
             pass
     return status(layout)

@@ -45,22 +45,22 @@ class Watcher:
         self._replaced: dict[str, int] = {}
 
     def serve(self, listener: socket.socket) -> None:
-        home = files.identity(f"{self._layout.watch}/socket")
+        home = self._socket_inode()
         with open("/proc/self/mountinfo", "rb") as mounts:
             self._mounts = select.poll()
             self._mounts.register(mounts, select.POLLPRI)
             waiting = select.poll()
             waiting.register(listener, select.POLLIN)
             waiting.register(self._inotify, select.POLLIN)
-            while (
-                (found := files.identity(f"{self._layout.watch}/socket"))
-                and home
-                and found[0] == home[0]
-            ):
+            while home and self._socket_inode() == home:
                 ready = [fd for fd, _ in waiting.poll(_IDLE_MS)]
                 self._drain(0)
                 if listener.fileno() in ready and not self._answer(listener):
                     return
+
+    def _socket_inode(self) -> int | None:
+        found = files.identity(f"{self._layout.watch}/socket")
+        return found.inode if found else None
 
     def _answer(self, listener: socket.socket) -> bool:
         with suppress(OSError, EOFError, ValueError, TypeError), listener.accept()[0] as peer:

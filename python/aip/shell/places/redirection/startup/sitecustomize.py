@@ -30,7 +30,7 @@ class Hook:
         self.launchers: dict[str, str] = settings["launchers"]
         self.seen: set[str] = set()
 
-    def lead(self, path: str) -> list[str]:
+    def redirect(self, path: str) -> list[str]:
         """What takes the place of one entry of a search path."""
         if not os.path.isabs(path):
             return [path]
@@ -45,30 +45,30 @@ class Hook:
                 return [twin.rstrip("/")]
         return [path]
 
-    def lead_all(self, entries: Sequence[str]) -> list[str]:
-        return [led for entry in entries for led in self.lead(entry)]
+    def redirect_all(self, entries: Sequence[str]) -> list[str]:
+        return [each for entry in entries for each in self.redirect(entry)]
 
-    def lead_imports(self) -> None:
+    def redirect_imports(self) -> None:
         # A stand-in virtualenv lists site-packages twice, which would double every entry point.
-        sys.path[:] = dict.fromkeys(self.lead_all(sys.path))
+        sys.path[:] = dict.fromkeys(self.redirect_all(sys.path))
         for name, module in list(sys.modules.items()):
             members = getattr(module, "__dict__", {})
             if name.startswith("__editable__") and "MAPPING" in members:
                 for package, path in module.MAPPING.items():
-                    module.MAPPING[package] = self.lead(path)[0]
+                    module.MAPPING[package] = self.redirect(path)[0]
                 for portions in members.get("NAMESPACES", {}).values():
-                    portions[:] = self.lead_all(portions)
+                    portions[:] = self.redirect_all(portions)
             elif name == "editables.redirector":
                 mapping = module.RedirectingFinder._redirections
                 for package, path in list(mapping.items()):
-                    mapping[package] = self.lead(path)[0]
+                    mapping[package] = self.redirect(path)[0]
                     if not os.path.exists(mapping[package]):
                         del mapping[package]
             elif members.get("__file__"):
                 self.note(members["__file__"])
             elif "__path__" in members:
                 # A namespace package that a `-nspkg.pth` file has made.
-                module.__path__ = self.lead_all(module.__path__)
+                module.__path__ = self.redirect_all(module.__path__)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None
@@ -124,29 +124,29 @@ class Hook:
 
         sys.addaudithook(audit)
 
-    def lead_children(self) -> None:
+    def redirect_children(self) -> None:
         """Start `sys.executable` and its scripts by their launchers, whatever their environment."""
         import _posixsubprocess
 
         fork_exec: Any = _posixsubprocess.fork_exec
         posix_spawn = os.posix_spawn
 
-        def led_fork_exec(argv: Any, programs: Any, *rest: Any) -> Any:
+        def redirected_fork_exec(argv: Any, programs: Any, *rest: Any) -> Any:
             launcher = len(programs) == 1 and self.launchers.get(os.fsdecode(programs[0]))
             if launcher:
                 argv, programs = [launcher, *argv[1:]], [os.fsencode(launcher)]
             return fork_exec(argv, programs, *rest)
 
-        def led_posix_spawn(program: Any, argv: Any, *rest: Any, **options: Any) -> int:
+        def redirected_posix_spawn(program: Any, argv: Any, *rest: Any, **options: Any) -> int:
             launcher = self.launchers.get(os.fsdecode(program))
             if launcher:
                 program, argv = launcher, [launcher, *argv[1:]]
             return posix_spawn(program, argv, *rest, **options)
 
-        vars(_posixsubprocess)["fork_exec"] = led_fork_exec
-        vars(os)["posix_spawn"] = led_posix_spawn
+        vars(_posixsubprocess)["fork_exec"] = redirected_fork_exec
+        vars(os)["posix_spawn"] = redirected_posix_spawn
         if hasattr(sys.modules.get("subprocess"), "_fork_exec"):
-            vars(sys.modules["subprocess"])["_fork_exec"] = led_fork_exec
+            vars(sys.modules["subprocess"])["_fork_exec"] = redirected_fork_exec
 
 
 def start() -> None:
@@ -159,11 +159,11 @@ def start() -> None:
         sys.dont_write_bytecode = True
     sys.path[:] = [entry for entry in sys.path if entry != _HERE] + settings["metadata"]
     hook = Hook(settings)
-    hook.lead_imports()
+    hook.redirect_imports()
     if hook.products:
         sys.meta_path.append(hook)
     if hook.launchers:
-        hook.lead_children()
+        hook.redirect_children()
     hook.watch_loads()
 
     this = sys.modules.pop(__name__)

@@ -9,7 +9,7 @@ from aip.core import limits
 from aip.core.errors import AipError
 from aip.core.model import validity
 from aip.core.model.objects import Tree
-from aip.core.model.tree_reader import TreeReader
+from aip.shell.store.tree_reader import TreeReader
 
 GOOD = [
     [name, kind, digit * 64, size]

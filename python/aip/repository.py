@@ -1,0 +1,683 @@
+"""The public Python API, which the CLI and every other front end call.
+
+A method checks its arguments, resolves names, and hands over to the shell. It imports what it needs
+when it runs, so that a command loads only its own code; for the same reason, annotations reach the
+larger result types through `aip`, whose names load on first use.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from msgspec.structs import replace
+
+import aip
+from aip.core import names
+from aip.core.errors import AipError, printable
+from aip.core.model.changes import DiffStyle
+from aip.core.model.ids import ObjectId, StateId
+from aip.core.model.intents import new_intent
+from aip.core.model.objects import Decision, Intent, Object, ReportedEvidence, Result
+from aip.core.paths import RULES_FILE, within
+from aip.core.results.types import (
+    Cleaning,
+    DecisionInfo,
+    EvidenceInfo,
+    HistoryEntry,
+    IgnoreVerdict,
+    IntentInfo,
+    Log,
+    Materialization,
+    ObjectInfo,
+    Repair,
+    Restoration,
+    Snapshot,
+    StateFiles,
+    StateInfo,
+    Status,
+    Transfer,
+    Verified,
+    WatchStatus,
+)
+from aip.shell.store import references
+from aip.shell.store.faults import translated_errors
+from aip.shell.store.layout import Layout, discover
+from aip.shell.store.store import Store, open_store
+from aip.shell.system.progress import WAITING, Cancel, Listener, listener, log_phases
+
+if TYPE_CHECKING:
+    from aip.core.workspace.checkpoints import Action
+    from aip.shell.run.runner import RunContext
+    from aip.shell.workspace.workspace import Workspace
+
+__all__ = ["WAITING", "Cancel", "Repository", "log_phases"]
+
+StrPath = str | os.PathLike[str]
+
+
+class Repository:
+    """An AIP repository. Get one from `Repository.open` or `Repository.init`.
+
+    A state may be given as `HEAD`, a label, an ID or a unique prefix of one, with an optional
+    `~N`. Paths count from the directory where the repository was opened. Every failure is an
+    `AipError`. One instance can serve many threads, and holds nothing that needs closing.
+
+    No method that runs a command is a sandbox. Its `cancel` is any object with an `is_set()`
+    method, such as a `threading.Event`: setting it stops the command's process group.
+    """
+
+    def __init__(self, layout: Layout, start: str, progress: Listener | None) -> None:
+        self.root = layout.root
+        """The workspace's real absolute path."""
+        self.imported: aip.RulesImport | None = None
+        """The starter rules that `init` wrote, if it wrote any."""
+        self._layout, self._start, self._progress = layout, start, progress
+
+    @classmethod
+    def open(cls, path: StrPath = ".", *, progress: Listener | None = None) -> Self:
+        """Finds the repository at or above `path`. `progress` hears of long phases of work."""
+        start = _directory(path)
+        if (layout := discover(start)) is None:
+            message = f"there is no AIP repository at or above {printable(start)}"
+            raise AipError("not-a-repository", message, "create one with `aip init`")
+        return cls(layout, start, progress)
+
+    @classmethod
+    def init(
+        cls, path: StrPath = ".", *, bare_rules: bool = False, progress: Listener | None = None
+    ) -> Self:
+        """Creates a repository whose HEAD is the empty root state. In a Git checkout without an
+        `.aipignore` it also imports Git's ignore rules, unless `bare_rules`."""
+        from aip.shell.git import git_rules
+        from aip.shell.store import creation
+
+        layout = Layout(_directory(path))
+        repository = cls(layout, layout.root, progress)
+        with translated_errors():
+            creation.refuse_existing(layout)
+            has_rules = os.path.lexists(f"{layout.root}/{RULES_FILE}")
+            if not bare_rules and not has_rules and git_rules.in_checkout(layout.root):
+                repository.imported = git_rules.import_rules(layout.root)
+            creation.create(layout)
+        return repository
+
+    # Recording and restoring
+
+    def status(self, *, rehash: bool = False) -> Status:
+        """How the workspace differs from HEAD. `rehash` reads every file, whatever its stamp."""
+        from aip.shell.workspace import recording
+
+        with self._store() as store:
+            return recording.status(store, self._workspace, rehash=rehash)
+
+    def snapshot(
+        self,
+        title: str | None = None,
+        *,
+        intent: str | None = None,
+        base: str | None = None,
+        label: str | None = None,
+        rehash: bool = False,
+    ) -> Snapshot:
+        """Records the workspace as a child of `base` (by default HEAD), and moves HEAD to it.
+
+        Give the `title` of a new intent, or an existing `intent`. `rehash` reads every file, and
+        stores again any whose stored copy is damaged.
+        """
+        from aip.shell.workspace import recording
+
+        if label is not None:
+            names.check_label(label)
+        with self._store() as store:
+            request = recording.SnapshotRequest(
+                intent=_intent(store, intent, title),
+                base=None if base is None else references.state(store, base),
+                label=label,
+                rehash=rehash,
+            )
+            return recording.snapshot(store, self._workspace, request)
+
+    def materialize(self, state: str, destination: StrPath) -> Materialization:
+        """Rebuilds a state in a new directory outside the repository. A relative `destination`
+        counts from the process's working directory."""
+        from aip.shell.workspace.materialize import materialize
+
+        with self._store() as store:
+            return materialize(store, references.state(store, state), os.fspath(destination))
+
+    def create_intent(
+        self, title: str, *, rationale: str = "", constraints: Sequence[str] = ()
+    ) -> IntentInfo:
+        """Equal text is the same intent."""
+        made = new_intent(title, rationale, _strings(constraints, "constraints"))
+        return self.intent(self.put(made))
+
+    def put(self, value: Intent | ReportedEvidence | Decision) -> ObjectId:
+        """Stores an object whose references are whole IDs of stored objects, and returns its ID."""
+        from aip.shell.store import publishing
+
+        with self._store() as store:
+            return publishing.put(store, value)
+
+    def add_evidence(
+        self,
+        command: str,
+        result: Result,
+        *,
+        state: str = "HEAD",
+        kind: str = "test",
+        reporter: str = "unspecified",
+        notes: str = "",
+        redact: bool = True,
+    ) -> EvidenceInfo:
+        """Records a claim about a command. Nothing is run, and the state gains no verdict."""
+        from aip.core.secrets.redaction import Redactor
+        from aip.shell.store import publishing
+
+        if redact:
+            command, notes = map(Redactor(os.environ).text, (command, notes))
+        with self._store() as store:
+            return publishing.report(
+                store,
+                state=references.state(store, state),
+                command=command,
+                result=result,
+                kind=kind,
+                reporter=reporter,
+                notes=notes,
+                directory=self._relative("."),
+            )
+
+    def choose(
+        self, state: str, reason: str, *, rivals: Sequence[str] | None = None
+    ) -> DecisionInfo:
+        """Records a decision for a state, over its rivals, with the evidence about them all."""
+        from aip.shell.store import publishing
+
+        with self._store() as store:
+            others = None if rivals is None else _states(store, rivals, "rivals")
+            return publishing.choose(store, references.state(store, state), reason, others)
+
+    def restore(self, state: str, *, dry_run: bool = False) -> Restoration:
+        """Makes the observed paths equal a state and moves HEAD. Unsaved work is saved first."""
+        return self._change_workspace("restore", state, dry_run)
+
+    def apply(self, state: str, *, dry_run: bool = False) -> Restoration:
+        """Writes a state's change from its parent and leaves HEAD. A conflict writes nothing."""
+        return self._change_workspace("apply", state, dry_run)
+
+    def undo(self, *, dry_run: bool = False) -> Restoration:
+        """Returns the workspace and HEAD to before the last restore, apply or undo that wrote."""
+        return self._change_workspace("undo", None, dry_run)
+
+    def import_rules(self) -> aip.RulesImport:
+        """Translates Git's ignore rules again, keeping the user's own lines."""
+        from aip.shell.git import git_rules
+
+        with self._store():
+            return git_rules.import_rules(self.root)
+
+    def start_watching(self) -> WatchStatus:
+        """Starts a process that tells scans where to look, and scans once to show it the tree."""
+        from aip.shell.workspace.watch import control
+
+        with self._store():
+            control.start(self._layout)
+        for _ in range(2):
+            self.status()
+        return self.watch_status()
+
+    def stop_watching(self) -> WatchStatus:
+        """Stops the watcher, if one runs."""
+        from aip.shell.workspace.watch import control
+
+        with self._listening():
+            return control.stop(self._layout)
+
+    def watch_status(self) -> WatchStatus:
+        """Whether a watcher runs, and whether it is of use."""
+        from aip.shell.workspace.watch import control
+
+        return control.status(self._layout)
+
+    # Running commands
+
+    def evaluate(
+        self,
+        state: str,
+        argv: Sequence[StrPath],
+        *,
+        kind: str = "test",
+        timeout: float | str = "5m",
+        output_limit: int = 1 << 20,
+        remove: bool = False,
+        copy: aip.CopyOptions | None = None,
+        cancel: Cancel | None = None,
+    ) -> aip.Evaluation:
+        """Runs a program in a fresh copy of a state, and saves the evidence. A failing program
+        is a result, not an error. The copy is kept unless `remove`."""
+        from aip.core.run.command import typed_command
+        from aip.shell.checks.evaluate import evaluate
+
+        words = _strings(argv, "argv")
+        command = typed_command(words, timeout=timeout, output_limit=output_limit, kind=kind)
+        with self._running(copy, cancel) as context:
+            return evaluate(context, references.state(context.store, state), command, remove=remove)
+
+    def attempt(
+        self,
+        argv: Sequence[StrPath],
+        title: str | None = None,
+        *,
+        base: str = "HEAD",
+        intent: str | None = None,
+        label: str | None = None,
+        stdin: int | None = None,
+        stdout: int | None = None,
+        copy: aip.CopyOptions | None = None,
+        cancel: Cancel | None = None,
+    ) -> Snapshot:
+        """`aip try`: runs a program in a copy of `base`, and records what it leaves as a child.
+
+        The workspace and HEAD are untouched. The program inherits the standard streams, unless
+        `stdin` or `stdout` names a descriptor. If it fails, the error names the copy, now kept.
+        """
+        from aip.core.run.command import checked_argv
+        from aip.shell.checks.attempt import attempt
+        from aip.shell.run.process import Inherited
+
+        words, streams = checked_argv(_strings(argv, "argv")), Inherited(stdin=stdin, stdout=stdout)
+        if label is not None:
+            names.check_label(label)
+        if copy and copy.reuse:
+            raise AipError("invalid-argument", "an attempt needs a copy of its own")
+        with self._running(copy, cancel) as context:
+            purpose = _intent(context.store, intent, title)
+            parent = references.state(context.store, base)
+            return attempt(context, parent, words, intent=purpose, label=label, streams=streams)
+
+    def compare(
+        self,
+        argv: Sequence[StrPath],
+        *,
+        intent: str | None = None,
+        states: Sequence[str] = (),
+        jobs: int = 1,
+        repeat: int = 1,
+        tests_from: str | None = None,
+        protect: Sequence[str] = (),
+        junit: str | None = None,
+        kind: str = "test",
+        timeout: float | str = "5m",
+        output_limit: int = 1 << 20,
+        cluster: str | None = None,
+        via: str | None = None,
+        allow: Sequence[str] = (),
+        copy: aip.CopyOptions | None = None,
+        cancel: Cancel | None = None,
+    ) -> aip.Comparison:
+        """Evaluates an intent's candidates, or the given `states`, and their common base.
+
+        Paths that match `protect` are taken from the state `tests_from`. `junit` is where a runner
+        other than pytest writes its report. With `cluster`, the address of a Dask scheduler, the
+        runs happen there; states travel `via` a remote, with `allow` as in `push`.
+        """
+        from aip.core.run.command import typed_command
+        from aip.shell.checks import compare
+        from aip.shell.workspace.settings import read_settings
+
+        states, protect = _strings(states, "states"), _strings(protect, "protect")
+        _require_together(tests_from=tests_from is not None, protect=bool(protect))
+        _require_together(cluster=cluster is not None, via=via is not None)
+        if jobs < 1 or repeat < 1:
+            raise AipError("invalid-argument", "the numbers of jobs and repeats must be positive")
+        words = _strings(argv, "argv")
+        command = typed_command(words, timeout=timeout, output_limit=output_limit, kind=kind)
+        with self._running(copy, cancel) as context:
+            store, reports = context.store, read_settings(self.root).config.verify.junit
+            job = compare.Job(command=command, report=junit, junit=reports)
+            request = compare.CompareRequest(
+                candidates=compare.choose_candidates(store, intent, states),
+                repeat=repeat,
+                tests_from=None if tests_from is None else references.state(store, tests_from),
+                protect=protect,
+            )
+            if cluster and via:
+                from aip.shell.checks.cluster import cluster_executor
+
+                allow = _strings(allow, "allow")
+                execute = cluster_executor(context, job, address=cluster, via=via, allow=allow)
+            else:
+                execute = compare.local_executor(context, job, jobs)
+            return compare.compare(context, request, execute)
+
+    def verify(
+        self,
+        state: str,
+        options: aip.VerifyOptions | None = None,
+        *,
+        copy: aip.CopyOptions | None = None,
+        cancel: Cancel | None = None,
+    ) -> aip.Verification:
+        """Runs the repository's own checks on a state's baseline, and then on the state."""
+        from aip.shell.checks.verify import verify
+
+        asked = _verify_options(options)
+        with self._running(copy, cancel) as context:
+            return verify(context, references.state(context.store, state), asked)
+
+    def apply_verified(
+        self,
+        state: str,
+        options: aip.VerifyOptions | None = None,
+        *,
+        dry_run: bool = False,
+        copy: aip.CopyOptions | None = None,
+        cancel: Cancel | None = None,
+    ) -> aip.VerifiedApplication:
+        """Verifies the workspace plus a state's change, and applies the change only on a pass."""
+        from aip.shell.checks.apply_verified import apply_verified
+
+        asked = _verify_options(options)
+        with self._running(copy, cancel) as context:
+            identity = references.state(context.store, state)
+            return apply_verified(context, identity, asked, dry_run=dry_run)
+
+    def probe(
+        self,
+        state: str,
+        policy: object,
+        request: object,
+        *,
+        copy: aip.CopyOptions | None = None,
+        cancel: Cancel | None = None,
+    ) -> aip.Probe:
+        """Runs a request that a policy admits. Both are JSON, as bytes or as decoded values."""
+        from aip.core.run import probe
+        from aip.shell.checks.probe import run_probe
+
+        rules, asked = probe.parse_policy(policy), probe.parse_request(request)
+        with self._running(copy, cancel) as context:
+            return run_probe(context, references.state(context.store, state), rules, asked)
+
+    def clean(
+        self, *, older_than: float | str = 0, dry_run: bool = False, unsaved: bool = False
+    ) -> Cleaning:
+        """Removes this repository's finished copies. One that may hold someone's only edits is
+        skipped, unless `unsaved`."""
+        from aip.core import durations
+        from aip.shell.places.homes import clean
+
+        with self._listening():
+            return clean(
+                self.root,
+                older_than=durations.seconds(older_than),
+                dry_run=dry_run,
+                unsaved=unsaved,
+            )
+
+    # Reading
+
+    def resolve(self, state: str = "HEAD") -> StateId:
+        """A state's whole ID."""
+        with self._store() as store:
+            return references.state(store, state)
+
+    def complete(self, start: str, kind: str | None = "state") -> list[str]:
+        """The names and short IDs of objects of a type that begin with `start`."""
+        with self._store() as store:
+            return references.completions(store, start, kind)
+
+    def labels(self) -> dict[str, StateId]:
+        """Each label's state."""
+        with self._store() as store:
+            return store.labels()
+
+    def intents(self) -> list[IntentInfo]:
+        """Every intent, oldest first."""
+        from aip.shell.store import queries
+
+        with self._store() as store:
+            return queries.intents(store, store.intents())
+
+    def intent(self, intent: str) -> IntentInfo:
+        """One intent, with the states that were made for it."""
+        from aip.shell.store import queries
+
+        with self._store() as store:
+            return queries.intents(store, [references.intent(store, intent)])[0]
+
+    def history(self, *, intent: str | None = None) -> list[HistoryEntry]:
+        """Every stored state, or those of one intent, parents first in the protocol's order."""
+        from aip.shell.store import queries
+
+        with self._store() as store:
+            wanted = None if intent is None else references.intent(store, intent)
+            return queries.history_entries(store, wanted)
+
+    def state(self, state: str = "HEAD") -> StateInfo:
+        """A state, with the evidence and decisions that refer to it."""
+        from aip.shell.store import queries
+
+        with self._store() as store:
+            return queries.state(store, references.state(store, state))
+
+    def files(self, state: str = "HEAD") -> StateFiles:
+        """A state's files, sorted by path."""
+        from aip.shell.store import queries
+
+        with self._store() as store:
+            return queries.files(store, references.state(store, state))
+
+    def diff(
+        self,
+        a: str,
+        b: str | None = None,
+        *,
+        style: DiffStyle = "text",
+        paths: Sequence[StrPath] = (),
+    ) -> aip.Diff:
+        """The changes from `a` to `b`, or those of `a` from its parent, at or below `paths`."""
+        from aip.shell.store.diffing import diff
+
+        with self._store() as store:
+            first = references.state(store, a)
+            only = [self._relative(path) for path in _strings(paths, "paths")]
+            if b is None:
+                return diff(store, store.parent_of(first), first, style, only)
+            return diff(store, first, references.state(store, b), style, only)
+
+    def evidence(self, state: str | None = None) -> list[EvidenceInfo]:
+        """The reported and executed evidence about one state, or all; oldest first."""
+        from aip.shell.store import queries
+
+        with self._store() as store:
+            return queries.evidence(
+                store, None if state is None else references.state(store, state)
+            )
+
+    def log(self, evidence: str, *, stderr: bool = False, tail: int | None = None) -> Log:
+        """The retained output of a run, or its last `tail` lines."""
+        from aip.shell.store import queries
+
+        with self._store() as store:
+            return queries.log(
+                store, references.evidence(store, evidence), stderr=stderr, tail=tail
+            )
+
+    def decisions(self) -> list[DecisionInfo]:
+        """Every decision, oldest first."""
+        from aip.shell.store import queries
+
+        with self._store() as store:
+            return queries.decisions(store)
+
+    def show_object(self, identity: str) -> ObjectInfo:
+        """Any object as plain data."""
+        from aip.shell.store import queries
+
+        with self._store() as store:
+            return queries.show_object(store, references.resolve(store, identity))
+
+    def get(self, identity: str) -> Object:
+        """A structured object as its typed value."""
+        with self._store() as store:
+            return store.load(references.resolve(store, identity), Object)
+
+    def read(self, identity: str) -> bytes:
+        """An object's bytes."""
+        with self._store() as store:
+            return store.read(references.resolve(store, identity))
+
+    def stream(self, identity: str, write: Callable[[bytes], object]) -> None:
+        """Hands `write` an object's bytes in parts, once all of them are known to be right."""
+        with self._store() as store:
+            store.stream(references.resolve(store, identity), write)
+
+    def check_ignored(self, paths: Sequence[StrPath]) -> list[IgnoreVerdict]:
+        """Whether each path is ignored, and by which line. End one in / to mean a directory."""
+        from aip.shell.workspace.settings import check_ignored
+
+        with self._store():
+            asked = [
+                (self._relative(path), path.endswith("/")) for path in _strings(paths, "paths")
+            ]
+            return check_ignored(self.root, asked)
+
+    def verify_objects(self, identity: str | None = None) -> Verified:
+        """Unpacks and checks an object and all that it refers to, or the whole store. Damage is
+        a `damaged` error whose details name the objects, and the states and paths affected."""
+        from aip.shell.store import integrity
+
+        with self._store() as store:
+            return integrity.verify(
+                store, None if identity is None else references.resolve(store, identity)
+            )
+
+    def repair(self) -> Repair:
+        """Rebuilds the index from the packs, and reports what could not be brought back."""
+        from aip.shell.store.repair import repair
+
+        with self._listening():
+            return repair(self._layout)
+
+    # Sharing
+
+    def push(
+        self, url: StrPath, *, states: Sequence[str] = (), allow: Sequence[str] = ()
+    ) -> Transfer:
+        """Sends what the remote lacks: of everything but saved work, or of `states`. Files that
+        look like credentials are refused, unless each one's recorded path is in `allow`."""
+        from aip.shell.remote.push import push
+
+        with self._store() as store:
+            return push(
+                store,
+                os.fspath(url),
+                _states(store, states, "states"),
+                _strings(allow, "allow"),
+            )
+
+    def pull(self, url: StrPath) -> Transfer:
+        """Fetches and verifies what this store lacks. HEAD and the workspace stay as they are."""
+        from aip.shell.remote.pull import pull
+
+        with self._store() as store:
+            return pull(store, os.fspath(url))
+
+    # What the calls share
+
+    @cached_property
+    def _workspace(self) -> Workspace:
+        from aip.shell.workspace.workspace import Workspace
+
+        return Workspace(self.root, self._layout.stamps, persistent=True, watch=self._layout.watch)
+
+    @contextmanager
+    def _listening(self) -> Iterator[None]:
+        token = listener.set(self._progress)
+        try:
+            with translated_errors():
+                yield
+        finally:
+            listener.reset(token)
+
+    @contextmanager
+    def _store(self) -> Iterator[Store]:
+        with self._listening(), open_store(self._layout) as store:
+            yield store
+
+    @contextmanager
+    def _running(self, copy: aip.CopyOptions | None, cancel: Cancel | None) -> Iterator[RunContext]:
+        from aip.shell.run.runner import RunContext
+
+        given = copy or aip.CopyOptions()
+        with_paths = tuple(map(self._relative, _strings(given.with_paths, "with_paths")))
+        options = replace(given, with_paths=with_paths)
+        with self._store() as store:
+            yield RunContext(store=store, source=self._workspace, options=options, cancel=cancel)
+
+    def _change_workspace(self, action: Action, state: str | None, dry_run: bool) -> Restoration:
+        from aip.shell.workspace.restore import RestoreRequest, change_workspace
+
+        with self._store() as store:
+            identity = None if state is None else references.state(store, state)
+            request = RestoreRequest(action=action, state=identity, dry_run=dry_run)
+            return change_workspace(store, self._workspace, request)
+
+    def _relative(self, path: StrPath) -> str:
+        """A path as a state would record it; "" is the root."""
+        given = os.fspath(path)
+        if "\0" not in given:
+            full = os.path.normpath(os.path.join(self._start, given))
+            above, name = os.path.split(full)
+            for spelling in (
+                full,
+                os.path.join(os.path.realpath(above), name),
+                os.path.realpath(full),
+            ):
+                if within(spelling, self.root.rstrip("/")):
+                    return spelling[len(self.root) :].lstrip("/")
+        raise AipError("invalid-path", f"{printable(given)} is outside the repository")
+
+
+def _strings(values: Iterable[StrPath], name: str) -> tuple[str, ...]:
+    """A bare string is a sequence too, and would be taken apart into its characters."""
+    if isinstance(values, str | bytes | os.PathLike):
+        raise AipError("invalid-argument", f"{name} must be a list, not a single value")
+    return tuple(os.fspath(value) for value in values)
+
+
+def _states(store: Store, given: Sequence[str], name: str) -> list[StateId]:
+    return [references.state(store, state) for state in _strings(given, name)]
+
+
+def _intent(store: Store, intent: str | None, title: str | None) -> Intent:
+    if intent is not None and title is None:
+        return store.load(references.intent(store, intent), Intent)
+    if title is not None and intent is None:
+        return new_intent(title)
+    hint = "use `title` for a new intent, or `intent` for one from `aip intent list`"
+    raise AipError("usage", "give either an intent or a title", hint)
+
+
+def _verify_options(given: aip.VerifyOptions | None) -> aip.VerifyOptions:
+    options = given or aip.VerifyOptions()
+    return replace(options, run=_strings(options.run, "run"))
+
+
+def _require_together(**given: bool) -> None:
+    if len(set(given.values())) > 1:
+        message = " and ".join(f"`{name}`" for name in given) + " go together"
+        raise AipError("usage", message, arguments=tuple(given))
+
+
+def _directory(path: StrPath) -> str:
+    if not os.path.isdir(path):
+        raise AipError("invalid-argument", f"{printable(os.fspath(path))} is not a directory")
+    with translated_errors():
+        return os.path.realpath(path)

@@ -1,0 +1,72 @@
+"""Reads and checks records, wherever in the packs the caller says that they lie."""
+
+import errno
+import os
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+
+from aip.core.model import encoding, validity
+from aip.core.model.ids import ObjectId
+from aip.shell.store.layout import Layout
+from aip.shell.store.records import OVERSIZED, RecordPlace, named
+from aip.shell.system import engine
+from aip.shell.system.progress import Tick, phase
+
+BATCH_BYTES = 2 << 20
+
+
+class Packs:
+    """`fd` is their directory, as the engine takes it."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._directory = layout.packs
+        self.fd = os.open(layout.packs, os.O_RDONLY | os.O_DIRECTORY)
+
+    def close(self) -> None:
+        os.close(self.fd)
+
+    def read(self, places: Sequence[RecordPlace]) -> Iterator[bytes | None]:
+        """Each record's verified bytes, or None if it is damaged."""
+        batches: list[list[RecordPlace]] = [[]]
+        size = 0
+        for place in places:
+            if place.is_oversized:
+                raise validity.invalid(place.id, OVERSIZED)
+            if size >= BATCH_BYTES:
+                batches.append([])
+                size = 0
+            batches[-1].append(place)
+            size += place.size
+        return chain.from_iterable(self._load_ahead(batches))
+
+    def _load_ahead(self, batches: Sequence[Sequence[RecordPlace]]) -> Iterator[list[bytes | None]]:
+        """The next batch is unpacked on another core while the caller works through this one."""
+        ready = engine.load_records(self.fd, batches[0], encoding.CONTEXT)
+        if len(batches) > 1:
+            from concurrent.futures import ThreadPoolExecutor
+
+            with ThreadPoolExecutor(1) as pool:
+                for batch in batches[1:]:
+                    coming = pool.submit(engine.load_records, self.fd, batch, encoding.CONTEXT)
+                    yield ready
+                    ready = coming.result()
+        yield ready
+
+    def stream(self, place: RecordPlace, write: Callable[[bytes], object]) -> None:
+        engine.stream_record(self.fd, place, write)
+
+    def survey(self, pack: int, tick: Tick) -> list[RecordPlace]:
+        """Every sound record of one pack, in order."""
+        return named(engine.survey(self.fd, pack, tick))
+
+    def find_damaged(self, places: Sequence[RecordPlace], *, rehash: bool) -> list[ObjectId]:
+        return self.finish_audit(engine.Audit(self.fd, places, rehash))
+
+    def finish_audit(self, audit: engine.Audit) -> list[ObjectId]:
+        """Waits for the IDs of the damaged records."""
+        with phase("checking objects", audit.total) as tick:
+            faults = audit.wait(tick)
+        for _, (_, number) in faults:
+            if number not in (0, errno.EIO):
+                raise OSError(number, os.strerror(number), self._directory)
+        return [ObjectId(key.hex()) for key, _ in faults]
