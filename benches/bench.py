@@ -37,6 +37,11 @@ from tools import PEERS
     show_default=True,
     help="Runs of a heavy job; a light one gets five times as many.",
 )
+@click.option(
+    "--previous",
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
+    help="The `aip` program of another build, as one more rival in the headline rows.",
+)
 @click.option("--chart", type=click.Path(path_type=Path), help="Draw the ratios to this file.")
 def main(
     tree: Path | None,
@@ -45,6 +50,7 @@ def main(
     chosen: str | None,
     peers: str,
     runs: int,
+    previous: Path | None,
     chart: Path | None,
 ) -> None:
     wanted = (
@@ -62,7 +68,9 @@ def main(
         os.environ["AIP_RUN_DIR"] = str(scratch / "runs")
         environment = {name: os.environ[name] for name in ("PATH", "AIP_RUN_DIR")}
         watch = Stopwatch(scratch, environment | {"HOME": directory, "GIT_CONFIG_NOSYSTEM": "1"})
-        bench = Bench(scratch, source, watch, list(filter(shutil.which, peers.split(","))), runs)
+        bench = Bench(
+            scratch, source, watch, list(filter(shutil.which, peers.split(","))), runs, previous
+        )
         size = sum(os.lstat(bench.aip.root / path).st_size for path in bench.files)
         title = f"{len(bench.files):,} files, {size / 1e9:.2f} GB, {os.cpu_count()} cores"
         versions = [

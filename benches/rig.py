@@ -13,7 +13,7 @@ import aip
 import shapes
 import warmth
 from measure import Row, Sample, Stopwatch, alternate, call
-from tools import PEERS, Aip, Tool
+from tools import PEERS, Aip, Previous, Tool
 
 Rivals = dict[str, Callable[[], Sample]]
 """By name. "aip" is AIP's command line, and "api" a call on an open `Repository`."""
@@ -31,13 +31,22 @@ def remove_contents(directory: Path) -> None:
 
 class Bench:
     def __init__(
-        self, scratch: Path, source: Path, watch: Stopwatch, peers: list[str], runs: int
+        self,
+        scratch: Path,
+        source: Path,
+        watch: Stopwatch,
+        peers: list[str],
+        runs: int,
+        previous: Path | None,
     ) -> None:
         self.scratch, self.watch, self.runs = scratch, watch, runs
         self.files = shapes.files(source)
         self.peers = {name: PEERS[name](scratch, source, watch) for name in peers}
+        self.previous = Previous(previous, scratch, source, watch) if previous else None
         self.aip = Aip(scratch, source, watch)
         self.tools: dict[str, Tool] = {"aip": self.aip, **self.peers}
+        if self.previous:
+            self.tools["previous"] = self.previous
         editable = (p for p in self.files if p != "aip.toml" and not p.startswith("blob"))
         self._editable = [path for path in editable if not os.path.islink(self.aip.root / path)]
         self._rounds: dict[Path, Iterator[int]] = {}
@@ -69,9 +78,9 @@ class Bench:
         return Row(job, alternate(each, runs or self.runs, heavy=True))
 
     def each(self, action: Callable[[Tool], Sample], *names: str) -> Rivals:
-        return {
-            n: partial(action, tool) for n, tool in self.tools.items() if n in names or not names
-        }
+        """A previous build goes wherever AIP does."""
+        wanted = {*names, "previous"} if "aip" in names else {*(names or self.tools)}
+        return {name: partial(action, tool) for name, tool in self.tools.items() if name in wanted}
 
     def commands(self, **commands: str) -> Rivals:
         present = {name: line for name, line in commands.items() if name in self.tools}
@@ -110,7 +119,8 @@ class Bench:
 
     def tidy(self) -> None:
         remove_contents(self.scratch / "out")
-        self.aip.run("clean")
+        for clean in self.commands(aip="clean", previous="clean").values():
+            clean()
         if "git" in self.tools:
             self.tools["git"].run("worktree", "prune")
         # For five seconds, ext4 searches past each inode that it has just freed.

@@ -80,6 +80,23 @@ class Aip(Tool):
         return [file["path"] for file in listing["data"]["files"]]
 
 
+class Previous(Aip):
+    """Another build of AIP, to show what a change costs."""
+
+    name = "previous"
+
+    def __init__(
+        self, program: Path, scratch: Path, source: Path, watch: Stopwatch, home: str | None = None
+    ) -> None:
+        self.program = program
+        super().__init__(scratch, source, watch, home)
+
+    take = Tool.take
+
+    def argv(self, *arguments: str | Path) -> Argv:
+        return [self.program, *arguments]
+
+
 class Git(Tool):
     name, store = "git", ".git"
 

@@ -1,6 +1,7 @@
 """Writing states out, and running commands in the copies."""
 
 import itertools
+from collections.abc import Callable
 from functools import partial
 
 import aip
@@ -18,7 +19,7 @@ def _write_out(bench: Bench, tool: Tool) -> Sample:
         "jj": ["workspace", "add"],
         "restic": ["restore", "latest", "--target"],
     }
-    return tool.run(*arguments[tool.name], bench.place())
+    return tool.run(*arguments.get(tool.name, arguments["aip"]), bench.place())
 
 
 def materialize(bench: Bench) -> Result:
@@ -75,6 +76,19 @@ def _bring_back(bench: Bench, states: list[str], commits: list[str]) -> Result:
     yield bench.light("`restore` of a sibling", rivals)
 
 
+def _previous_siblings(bench: Bench, previous: Tool) -> Callable[[], Sample]:
+    """Evaluates, in turn, eight siblings in the other build's own repository."""
+    previous.run("snapshot", "-m", "Base", "--label", "base")
+    labels = [f"rival-{number}" for number in range(8)]
+    for label in labels:
+        bench.edit(previous, 10)
+        previous.run("snapshot", "-m", "Rival", "--label", label)
+        previous.run("restore", "base")
+    previous.run("compare", *labels, "--reuse", "-j", "2", "--", "true")
+    label = itertools.cycle(labels)
+    return lambda: previous.run("evaluate", next(label), "--reuse", "--", "true")
+
+
 def _run_in_copies(bench: Bench, states: list[str], commits: list[str]) -> Result:
     api, cli, git = bench.api, bench.aip, bench.tools.get("git")
     state = itertools.cycle(states)
@@ -89,6 +103,8 @@ def _run_in_copies(bench: Bench, states: list[str], commits: list[str]) -> Resul
         "aip": lambda: cli.run("evaluate", next(state), "--reuse", "--", "true"),
         "api": lambda: call(partial(api.evaluate, next(state), ["true"], copy=_REUSE)),
     }
+    if previous := bench.previous:
+        rivals["previous"] = _previous_siblings(bench, previous)
     yield bench.heavy("`evaluate --reuse -- true`", rivals | worktree).aiming(git=0.15)
     verify = partial(api.verify, "HEAD", aip.VerifyOptions(run=("true",)), copy=_REUSE)
     yield bench.heavy("`verify --reuse`", bench.both("verify HEAD --reuse --run true", verify))

@@ -8,7 +8,7 @@ from rig import Bench, Result, Rivals
 
 def verify(bench: Bench) -> Result:
     rivals = bench.both("object verify --all", bench.api.verify_objects)
-    rivals |= bench.commands(git="fsck", restic="check --read-data")
+    rivals |= bench.commands(previous="object verify --all", git="fsck", restic="check --read-data")
     yield bench.heavy("`object verify --all`", rivals).aiming(restic=0.5)
 
 

@@ -91,6 +91,8 @@ def watched(bench: Bench) -> Result:
         return call(bench.api.start_watching)
 
     try:
+        if bench.previous:
+            bench.previous.run("watch", "start")
         yield bench.heavy("`watch start`", {"aip": start, "api": start_by_api})
         if git and monitor:
             git.run("config", "core.fsmonitor", "true")
@@ -101,7 +103,8 @@ def watched(bench: Bench) -> Result:
         bench.settle()
         yield bench.light("clean status, watched", _statuses(bench, *names)).aiming("api", git=0.25)
     finally:
-        bench.aip.run("watch", "stop")
+        for stop in bench.commands(aip="watch stop", previous="watch stop").values():
+            stop()
         if git and monitor:
             git.run("fsmonitor--daemon", "stop")
             git.run("config", "core.fsmonitor", "false")

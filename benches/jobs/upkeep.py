@@ -11,21 +11,29 @@ import shapes
 import warmth
 from measure import Row, Sample, call
 from rig import Bench, Result, Rivals
-from tools import Aip, Tool
+from tools import Aip, Previous, Tool
 
 
 def startup(bench: Bench) -> Result:
     (source := bench.scratch / "hundred").mkdir()
     shapes.realistic(source, 100)
+    versions: Rivals = {}
+    statuses: Rivals = {}
+    if bench.previous:
+        older = Previous(bench.previous.program, bench.scratch, source, bench.watch, "older")
+        older.init()
+        older.snapshot()
+        versions["previous"] = partial(older.run, "--version")
+        statuses["previous"] = partial(older.run, "status")
     small = Aip(bench.scratch, source, bench.watch, "small")
     small.init()
     small.snapshot()
     api = aip.Repository.open(small.root)
     click = {"click": partial(bench.watch.run, small.root, [sys.executable, "-c", "import click"])}
     version = partial(small.run, "--version")
-    yield bench.light("`--version`", {"aip": version} | click).aiming(click=1.15)
+    yield bench.light("`--version`", {"aip": version} | click | versions).aiming(click=1.15)
     rivals = {"aip": partial(small.run, "status"), "api": partial(call, api.status)}
-    yield bench.light("status of 100 files", rivals | click).aiming(click=1.6)
+    yield bench.light("status of 100 files", rivals | click | statuses).aiming(click=1.6)
     names = {"interfaceId": "shell", "executable": "true"}
     limits = {"artifacts": {}, "maxElapsedMs": 9000, "maxOutputBytes": 9000}
     allowed = {**names, **limits, "target": "true", "permittedSubcommandPaths": [[]], "cwd": "."}
