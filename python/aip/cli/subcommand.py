@@ -3,9 +3,10 @@
 import sys
 from collections.abc import Callable, Iterable
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
+from msgspec import Struct
 
 from aip.cli import terminal
 from aip.cli.app import verbose_option
@@ -19,7 +20,7 @@ _opened: list[Repository] = []
 """Kept until the process ends, which is quicker than freeing a large stamp cache."""
 
 
-class Reply(NamedTuple):
+class Reply(Struct, frozen=True):
     """A command's answer. `lines` is consumed only in text format."""
 
     data: object

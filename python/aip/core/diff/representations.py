@@ -12,28 +12,28 @@ from aip.core.model.ids import StateId
 _BINARY_LINE = 52
 
 
-class _Representation(Struct, frozen=True, tag_field="type"):
+class _Tagged(Struct, frozen=True, tag_field="type"):
     pass
 
 
-class Text(_Representation, frozen=True, tag="text"):
+class Text(_Tagged, frozen=True, tag="text"):
     text: str
 
 
-class Patch(_Representation, frozen=True, tag="patch"):
+class Patch(_Tagged, frozen=True, tag="patch"):
     text: str
 
 
-class Stat(_Representation, frozen=True, tag="stat"):
+class Stat(_Tagged, frozen=True, tag="stat"):
     insertions: int
     deletions: int
 
 
-class Binary(_Representation, frozen=True, tag="binary"):
+class Binary(_Tagged, frozen=True, tag="binary"):
     pass
 
 
-class TooLarge(_Representation, frozen=True, tag="too-large"):
+class TooLarge(_Tagged, frozen=True, tag="too-large"):
     pass
 
 

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import groupby
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from aip.core import limits, paths
 from aip.core.model import encoding, validity
@@ -27,7 +28,7 @@ from aip.core.model.validity import PAGE_NAMES
 _Changes = Mapping[str, Entry | None]
 
 
-class NewTrees(NamedTuple):
+class NewTrees(Struct, frozen=True):
     """`made` are the trees that `root` needs beyond those that were edited."""
 
     root: TreeId

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
+
+from msgspec import Struct
 
 from aip.core.model import changes, encoding
 from aip.core.model.changes import Counts
@@ -24,7 +26,7 @@ PAGE_ITEMS = 1024
 _image = cast(Callable[[Any, ObjectId], Image], Image)
 
 
-class Tally(NamedTuple):
+class Tally(Struct, frozen=True):
     """What an operation needs to know of one page of its effects."""
 
     page: ObjectId
@@ -33,7 +35,7 @@ class Tally(NamedTuple):
     deleted: Sequence[str]
 
 
-class Step(NamedTuple):
+class Step(Struct, frozen=True):
     """`objects` are the pages of inputs, the operation and the state."""
 
     state: StateId

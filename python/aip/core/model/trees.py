@@ -7,9 +7,10 @@ and an edit rewrites a few small pages. Nothing here recurses on the depth of a 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from blake3 import blake3
+from msgspec import Struct
 
 from aip.core import paths
 from aip.core.model import encoding, validity
@@ -28,7 +29,7 @@ BY_NAME = attrgetter("name")
 _HASH_DIGITS = 16
 
 
-class Contents(NamedTuple):
+class Contents(Struct, frozen=True):
     files: Sequence[Entry]
     subdirectories: Sequence[str]
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from aip.core import paths
 from aip.core.errors import AipError, path_error, plural
@@ -43,7 +45,7 @@ class Settings:
         return self.rules.line(path, is_directory=is_directory) is not None
 
 
-class FormerRules(NamedTuple):
+class FormerRules(Struct, frozen=True):
     """Keeps hiding what earlier rules hid, unless one of the trees in `recorded` has it."""
 
     settings: tuple[Settings, ...]
@@ -55,7 +57,7 @@ class FormerRules(NamedTuple):
         return ignored and not any(trees.find(self.trees, root, path) for root in self.recorded)
 
 
-class Scope(NamedTuple):
+class Scope(Struct, frozen=True):
     """What a scan looks at. Without `settings`, that is everything."""
 
     settings: Settings | None

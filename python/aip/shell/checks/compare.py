@@ -180,11 +180,11 @@ def _base(store: Store, candidates: Sequence[StateId]) -> StateId | None:
 
 def _edited_tests(store: Store, base: StateId, state: StateId) -> list[tuple[bytes, bytes]]:
     """The two versions of each Python test file that differs."""
-    trees = store.tree_of(base), store.tree_of(state)
+    before, after = store.tree_of(base), store.tree_of(state)
     limit = limits.TEXT_DIFF_BYTES
     return [
-        (store.read_file(trees[0], path, limit), store.read_file(trees[1], path, limit))
-        for path, old, new in store.forest.diff(*trees)
+        (store.read_file(before, path, limit), store.read_file(after, path, limit))
+        for path, old, new in store.forest.diff(before, after)
         if junit.is_test_file(path) and all(side.size <= limit for side in (old, new) if side)
     ]
 

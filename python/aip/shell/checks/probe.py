@@ -3,6 +3,8 @@
 import os
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from aip.core import durations, paths
 from aip.core.errors import AipError, Code, printable
 from aip.core.model.ids import StateId
@@ -127,7 +129,7 @@ def _run(runner: Runner, allowed: Authorization, request: Request, directory: st
 def _written(path: str) -> files.FileIdentity | None:
     """A file's identity without its ctime, which `chmod` and `ln` change too."""
     found = files.identity(path)
-    return found._replace(changed=0) if found else None
+    return replace(found, changed=0) if found else None
 
 
 def _reader(name: str, path: str, work: str, limit: int) -> Callable[[], bytes | None]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import msgspec
+from msgspec.structs import replace
 
 from aip.core import paths
 from aip.core.errors import AipError
@@ -87,7 +88,7 @@ def _bring_to(
     try:
         if os.path.islink(home.work) or copy.scope(scope.hidden).digest != scope.digest:
             return None
-        seen = copy.observe(store, scope._replace(any_links=True))
+        seen = copy.observe(store, replace(scope, any_links=True))
         between = list(store.forest.diff(last.tree, tree))
         if any(scope.hides(path) for path, _, _ in between):
             return None

@@ -62,7 +62,7 @@ class Index:
         uri = f"file:{escaped}?mode={'rwc' if create else 'rw'}"
         self._db = sqlite3.connect(os.fsencode(uri), uri=True, timeout=60, isolation_level=None)
         try:
-            self._file = (path, os.stat(path)) if path else None
+            self._path, self._opened = path, os.stat(path) if path else None
             self._db.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
             if create:
                 self._db.executescript(_SCHEMA)
@@ -75,7 +75,9 @@ class Index:
 
     def was_replaced(self) -> bool:
         """A commit to a file that has lost its name would be seen by nobody."""
-        return bool(self._file and not os.path.samestat(os.stat(self._file[0]), self._file[1]))
+        if not self._path or not self._opened:
+            return False
+        return not os.path.samestat(os.stat(self._path), self._opened)
 
     def copy_to(self, other: "Index") -> None:
         """Replaces all of `other` in one commit, which its other connections then see."""

@@ -7,7 +7,9 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
+
+from msgspec import Struct
 
 from aip.core import limits
 from aip.core.errors import AipError, Code, printable
@@ -72,7 +74,7 @@ def sync_directory(path: str) -> None:
         sync(fd)
 
 
-class FileIdentity(NamedTuple):
+class FileIdentity(Struct, frozen=True):
     inode: int
     size: int
     modified: int

@@ -1,7 +1,8 @@
 """The working state of one scan. Revising the cache in place keeps its cost to what changed."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from aip.core import paths
 from aip.core.errors import storable
@@ -20,7 +21,7 @@ from aip.shell.workspace.listings import (
 )
 
 
-class Unread(NamedTuple):
+class Unread(Struct, frozen=True):
     """Files of one directory, by their numbers among its cached names."""
 
     numbers: list[int]

@@ -1,7 +1,8 @@
 """A directory as the stamp cache holds it, in the form that the engine and `marshal` read."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from aip.shell.system.engine import STAMP_BYTES, STAMP_LINKED, STAMP_TRUSTED
 
@@ -12,7 +13,7 @@ UNTRUSTED = bytes(STAMP_BYTES)
 UNKNOWN: CachedDirectory = (UNTRUSTED, b"", b"", b"")
 
 
-class Listing(NamedTuple):
+class Listing(Struct, frozen=True):
     """What a directory holds now, by type, as NUL-terminated names."""
 
     files: bytes = b""

@@ -21,7 +21,7 @@ _MAGIC = b"AIP stamps 1\n"
 _HEADER = len(_MAGIC) + 8
 _MOST_AMENDED = 32
 """The whole cache is written again once one directory in this many has changed."""
-_UNSAVED = ("headers", "whole")
+_UNSAVED = ("whole_header", "recent_header", "whole")
 _PLAIN = 2
 """The last version of marshal that does not track references, which is slow."""
 
@@ -40,7 +40,7 @@ class StampCache:
         self.token = ""
         self.unsettled: set[str] = set()
         self.unwatched: set[str] = set()
-        self.headers = (b"", b"")
+        self.whole_header = self.recent_header = b""
         """Of the two files that it was loaded from or saved to."""
         self.whole = self.directories
         """The directories as the first of those files has them."""
@@ -52,22 +52,23 @@ def load(path: str, known: StampCache) -> StampCache:
     One file holds the whole cache. A second may amend it, so that a small change is a small write.
     """
     whole, recent = _read(path, _HEADER), _read(path + RECENT, _HEADER)
-    if whole and (whole, recent) == known.headers:
+    if whole and (whole, recent) == (known.whole_header, known.recent_header):
         return known
     cache = StampCache()
-    recent, fields = _decode(path + RECENT)
-    if whole and whole == known.headers[0] == fields.get("amends"):
+    recent, amendment = _decode(path + RECENT)
+    if whole and whole == known.whole_header == amendment.get("amends"):
         cache.whole = known.whole
     else:
-        whole, older = _decode(path)
-        vars(cache).update(older)
-        cache.whole = cache.directories
-    if whole and fields.pop("amends", None) == whole:
+        whole, fields = _decode(path)
         vars(cache).update(fields)
+        cache.whole = cache.directories
+    if whole and amendment.pop("amends", None) == whole:
+        removed = amendment.pop("removed")
+        vars(cache).update(amendment)
         cache.directories = cache.whole | cache.directories
-        for removed in vars(cache).pop("removed"):
-            del cache.directories[removed]
-    cache.headers = whole, recent
+        for directory in removed:
+            del cache.directories[directory]
+    cache.whole_header, cache.recent_header = whole, recent
     return cache
 
 
@@ -89,14 +90,14 @@ def _decode(path: str) -> "tuple[bytes, dict[str, Any]]":
 def save(path: str, cache: StampCache) -> None:
     """The caller holds the lock that guards the temporary name."""
     fields = {name: value for name, value in vars(cache).items() if name not in _UNSAVED}
-    now, whole, header = cache.directories, cache.whole, cache.headers[0]
+    now, whole, header = cache.directories, cache.whole, cache.whole_header
     changed = {path: each for path, each in now.items() if each is not whole.get(path)}
     if len(changed) < len(whole) // _MOST_AMENDED and header and header == _read(path, _HEADER):
         fields |= {"directories": changed, "removed": list(whole.keys() - now), "amends": header}
-        cache.headers = header, _write(path + RECENT, fields)
+        cache.recent_header = _write(path + RECENT, fields)
     else:
         discard(path)
-        cache.headers, cache.whole = (_write(path, fields), b""), now
+        cache.whole_header, cache.recent_header, cache.whole = _write(path, fields), b"", now
 
 
 def discard(path: str) -> None:

@@ -4,9 +4,10 @@ import copy
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from msgspec.structs import astuple
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from aip.core.model import encoding
 from aip.core.model.encoding import Encoded
@@ -33,7 +34,7 @@ _TRUSTED = {"ef53", "58465342", "9123683e", "2fc12fc1", "f2f52010", "ca451a4e", 
 _FEW_SUSPECTS = 64
 
 
-class ScanResult(NamedTuple):
+class ScanResult(Struct, frozen=True):
     """The tree that was seen, which may not be stored, and the stamps that go with it."""
 
     tree: TreeId
@@ -78,7 +79,8 @@ class Workspace:
             made: Iterable[Encoded[Tree]] = ()
             with phase("building trees"):
                 if edits or not tree:
-                    tree, made = store.forest.edit(tree or EMPTY_ID, edits)
+                    built = store.forest.edit(tree or EMPTY_ID, edits)
+                    tree, made = built.root, built.made
             _check_settings(store, tree, scope)
             if into:
                 _store_files(root, edits, ledger.edits if fused else {}, into)
@@ -187,10 +189,11 @@ def _revised(stat_pass: StatPass, ledger: Ledger, new: set[str]) -> StampCache |
     if unchanged and watch_is_current and (scope.any_links or not old.refusable_links):
         return None
     cache = StampCache()
-    cache.headers, cache.whole = old.headers, old.whole
+    cache.whole_header, cache.recent_header = old.whole_header, old.recent_header
+    cache.whole = old.whole
     cache.directories, cache.scope, cache.token = directories, scope.digest, stat_pass.token
     if scope.any_links and (ledger.links or old.refusable_links):
-        cache.refusable_links = not scope._replace(any_links=False).records_links
+        cache.refusable_links = not replace(scope, any_links=False).records_links
     if stat_pass.token:
         examined = (
             directories.keys()
