@@ -17,7 +17,6 @@ from aip.core.judge.verdicts import Verification
 from aip.core.results import types
 from aip.core.results.types import Restoration
 from aip.core.results.verified_apply import VerifiedApplication
-from aip.core.rules.gitignore import RulesImport
 from aip.core.run.command import Evaluation
 from aip.core.run.probe import Policy, Probe, Request
 
@@ -27,14 +26,13 @@ def _shape(name: str, /, **fields: Any) -> type:
 
 
 DATA = {
-    "init": _shape("Initialization", root=str, state=str, imported=RulesImport | None),
+    "init": _shape("Initialization", root=str, state=str, store=str, bare_rules=bool),
     "snapshot": types.Snapshot,
     "status": types.Status,
     "intent create": types.IntentInfo,
     "intent list": _shape("Intents", intents=list[types.IntentInfo]),
     "intent show": types.IntentInfo,
     "ignore check": _shape("IgnoreVerdicts", paths=list[types.IgnoreVerdict]),
-    "ignore import": RulesImport,
     "try": types.Snapshot,
     "evaluate": Evaluation,
     "compare": Comparison,

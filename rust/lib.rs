@@ -22,7 +22,7 @@ mod _native {
         capture::{Capture, has_exited},
         read::read_files,
         record::{checksum, pack_name, survey},
-        rooted::open_dir,
+        rooted::{open_dir, rename},
         stamps::{Check, Clock, list_dirs},
         unpack::{Audit, load_records, stream_record, unpack_files},
     };
@@ -37,6 +37,10 @@ mod _native {
     const STAMP_TRUSTED: u8 = crate::stamps::TRUSTED;
     #[pymodule_export]
     const STAMP_LINKED: u8 = crate::stamps::LINKED;
+    #[pymodule_export]
+    const STAMP_NOT_FOR_GROUP: u8 = crate::stamps::NOT_FOR_GROUP;
+    #[pymodule_export]
+    const STAMP_NOT_FOR_OTHERS: u8 = crate::stamps::NOT_FOR_OTHERS;
     #[pymodule_export]
     const STREAMED_OVER: usize = crate::read::WINDOW;
     #[pymodule_export]

@@ -145,37 +145,35 @@ impl Context<'_> {
             return Err(DEFERRED);
         }
         let stamp = remembered(self.clock, &before, file.as_fd());
-        let id = match batch {
-            Some(batch) => {
-                let content = fill(&file, buffer, size)?;
-                let id = *blake3::hash(content).as_bytes();
-                batch.add(id, ARTIFACT, content).map(|()| id)?
-            }
-            None if size <= WINDOW as u64 && self.appender.is_none() => {
-                *blake3::hash(fill(&file, buffer, size)?).as_bytes()
-            }
-            None => self.stream_unless_held(&file, size)?,
+        let id = if size <= WINDOW as u64 && (batch.is_some() || self.appender.is_none()) {
+            let content = fill(&file, buffer, size)?;
+            unchanged(&before, fstat(&file))?;
+            let id = *blake3::hash(content).as_bytes();
+            batch.map_or(Ok(()), |batch| batch.add(id, ARTIFACT, content)).map(|()| id)?
+        } else {
+            self.stream_unless_held(&file, &before)?
         };
-        unchanged(&before, fstat(&file))?;
         self.progress.advance(1)?;
         let kind = if before.st_mode & 0o111 == 0 { Kind::File } else { Kind::Exec };
         Ok(Seen { stamp, kind, id, size })
     }
 
     /// Hashing is several times quicker than storing, and needs no room on the disk.
-    fn stream_unless_held(&self, mut file: &File, size: u64) -> Result<Id, Fault> {
+    fn stream_unless_held(&self, mut file: &File, before: &Stat) -> Result<Id, Fault> {
+        let size = before.st_size as u64;
         if let Some(appender) = self.appender.filter(|appender| appender.may_hold(size)) {
-            let id = self.stream(file, size, None)?;
+            let id = self.stream(file, before, None)?;
             if appender.holds(&id) {
                 return Ok(id);
             }
             file.rewind().during("read")?;
         }
-        self.stream(file, size, self.appender)
+        self.stream(file, before, self.appender)
     }
 
     /// A pipeline of two stages: one window is read while the one before it is hashed or stored.
-    fn stream(&self, file: &File, size: u64, appender: Option<&Appender>) -> Result<Id, Fault> {
+    fn stream(&self, file: &File, before: &Stat, appender: Option<&Appender>) -> Result<Id, Fault> {
+        let size = before.st_size as u64;
         let (mut hasher, mut record) = (blake3::Hasher::new(), appender.map(Appender::stream));
         let (mut buffers, mut left, mut ready) = ([Vec::new(), Vec::new()], size, 0);
         let mut frames: [Vec<u8>; WINDOW / FRAME] = Default::default();
@@ -200,6 +198,8 @@ impl Context<'_> {
             left -= ready as u64;
             buffers.swap(0, 1);
         }
+        // A torn read is never finished as a record, so trying again costs the store nothing.
+        unchanged(before, fstat(file))?;
         let id = *hasher.finalize().as_bytes();
         record.map_or(Ok(()), |record| record.finish(id, ARTIFACT, size)).map(|()| id)
     }

@@ -3,7 +3,7 @@
 use std::os::fd::{AsFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd};
 
 use pyo3::prelude::*;
-use rustix::fs::{Mode, OFlags, mkdirat, openat};
+use rustix::fs::{Mode, OFlags, RenameFlags, mkdirat, openat, renameat_with};
 use rustix::io::Errno;
 
 use crate::batch::{During, OPENING};
@@ -74,4 +74,12 @@ pub fn make_directory(root: BorrowedFd, path: &[u8]) -> rustix::io::Result<Owned
 #[pyfunction]
 pub fn open_dir(root: RawFd, path: &str) -> PyResult<RawFd> {
     Ok(directory(borrow(root), path.as_bytes(), OFlags::RDONLY).during(OPENING)?.into_raw_fd())
+}
+
+/// Python has no call for either of these renames.
+#[pyfunction]
+pub fn rename(source: (RawFd, &[u8]), target: (RawFd, &[u8]), exchange: bool) -> PyResult<()> {
+    let flags = if exchange { RenameFlags::EXCHANGE } else { RenameFlags::NOREPLACE };
+    Ok(renameat_with(borrow(source.0), source.1, borrow(target.0), target.1, flags)
+        .during("rename")?)
 }

@@ -17,6 +17,8 @@ use crate::rooted::{self, SEARCH, borrow};
 pub type Stamp = [u8; 16];
 pub const TRUSTED: u8 = 1;
 pub const LINKED: u8 = 2;
+pub const NOT_FOR_GROUP: u8 = 4;
+pub const NOT_FOR_OTHERS: u8 = 8;
 /// By then the kernel has written a mapped page back, so that the next write updates ctime.
 const SETTLED_SECONDS: i64 = 60;
 const COARSEST_TICK_SECONDS: i64 = 2;
@@ -40,7 +42,11 @@ pub fn stamp(stat: &Stat) -> Stamp {
     ];
     let mut stamp = xxh3_128(fields.map(u64::to_le_bytes).as_flattened()).to_le_bytes();
     let linked = stat.st_nlink > 1 && kind(stat) != FileType::Directory;
-    stamp[0] = if linked { TRUSTED | LINKED } else { TRUSTED };
+    let flag = |flag, is_set: bool| if is_set { flag } else { 0 };
+    stamp[0] = TRUSTED
+        | flag(LINKED, linked)
+        | flag(NOT_FOR_GROUP, stat.st_mode & 0o040 == 0)
+        | flag(NOT_FOR_OTHERS, stat.st_mode & 0o004 == 0);
     stamp
 }
 
@@ -114,7 +120,7 @@ fn may_have_writer(_: BorrowedFd) -> bool {
 }
 
 /// A directory's stamp, its files' NUL-terminated names, and their stamps.
-type Cached = (PyBackedBytes, PyBackedBytes, PyBackedBytes, Py<PyAny>);
+type Cached = (PyBackedBytes, PyBackedBytes, PyBackedBytes, Py<PyAny>, Py<PyAny>);
 /// A directory's number, whether its own stamp is stale, and the stale files by number and name.
 type Stale = (usize, bool, Vec<(usize, String)>);
 
@@ -148,7 +154,7 @@ impl Check {
 type Numbered<'a> = (usize, (&'a [u8], &'a [u8]));
 
 fn check(root: BorrowedFd, path: &str, cached: &Cached) -> (bool, Vec<(usize, String)>) {
-    let (own, names, stamps, _) = cached;
+    let (own, names, stamps, ..) = cached;
     let open = || rooted::directory(root, path.as_bytes(), SEARCH);
     let holds = |stat: rustix::io::Result<Stat>, old: &[u8]| stat.is_ok_and(|s| stamp(&s) == old);
     let names = names.split_inclusive(|&byte| byte == 0);

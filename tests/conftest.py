@@ -20,6 +20,7 @@ def _own_environment(tmp_path_factory, monkeypatch):
     for name in set(os.environ) - {"PYTEST_CURRENT_TEST", "LD_LIBRARY_PATH"}:
         monkeypatch.delenv(name)
     own = {"HOME": home, "AIP_RUN_DIR": home / "runs", "PATH": path, "LANG": "C.UTF-8"}
+    own["GIT_CONFIG_NOSYSTEM"] = 1
     for name, value in own.items():
         monkeypatch.setenv(name, str(value))
 
@@ -29,3 +30,13 @@ def project(tmp_path):
     from projects import Project
 
     return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """A repository with default settings, in a Git checkout that ignores `.env`."""
+    from checkouts import new_checkout
+    from projects import Project
+
+    root = new_checkout(tmp_path / "checkout", {".gitignore": ".env\n", "a": "first"})
+    return Project(root, {".env": "hidden value"}, bare_rules=False)

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from aip.core.results.types import Snapshot as Snapshot
     from aip.core.results.types import Status as Status
     from aip.core.results.verified_apply import VerifiedApplication as VerifiedApplication
-    from aip.core.rules.gitignore import RulesImport as RulesImport
     from aip.core.run.command import CopyOptions as CopyOptions
     from aip.core.run.command import Evaluation as Evaluation
     from aip.core.run.probe import Probe as Probe
@@ -45,7 +44,6 @@ _HOMES = {
     "ReportedEvidence": "core.model.objects",
     "Repository": "repository",
     "Restoration": "core.results.types",
-    "RulesImport": "core.rules.gitignore",
     "Snapshot": "core.results.types",
     "Status": "core.results.types",
     "Verification": "core.judge.verdicts",

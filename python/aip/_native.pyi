@@ -11,6 +11,8 @@ __all__ = [
     "RECORD_HEADER",
     "STAMP_BYTES",
     "STAMP_LINKED",
+    "STAMP_NOT_FOR_GROUP",
+    "STAMP_NOT_FOR_OTHERS",
     "STAMP_TRUSTED",
     "STREAMED_OVER",
     "WRITING_PACK",
@@ -27,6 +29,7 @@ __all__ = [
     "open_dir",
     "pack_name",
     "read_files",
+    "rename",
     "stream_record",
     "survey",
     "unpack_files",
@@ -42,7 +45,10 @@ RECORD_HEADER: Final[int]
 STAMP_BYTES: Final[int]
 STAMP_TRUSTED: Final[int]
 STAMP_LINKED: Final[int]
-"""Flags in a stamp's first byte: any later write will change it; the file has other names."""
+STAMP_NOT_FOR_GROUP: Final[int]
+STAMP_NOT_FOR_OTHERS: Final[int]
+"""Flags in a stamp's first byte: any later write will change it; the file has other names; its
+group, or others, cannot read it."""
 STREAMED_OVER: Final[int]
 """A file of more bytes than this is streamed."""
 LINK_MODE: Final[int]
@@ -53,6 +59,9 @@ WRITING_PACK: Final[str]
 def pack_name(number: int) -> str: ...
 def open_dir(root: int, path: str) -> int:
     """A new descriptor for a directory below `root`, reached without following any link."""
+
+def rename(source: tuple[int, bytes], target: tuple[int, bytes], exchange: bool) -> None:
+    """Swaps two names, each given with its directory; or else renames unless the target exists."""
 
 def checksum(data: bytes, start: int) -> bytes: ...
 
@@ -66,10 +75,10 @@ class Clock:
 
 @final
 class Check:
-    """A stat pass over cached directories: (own stamp, NUL-terminated names, their stamps, _)."""
+    """A stat pass over cached directories: (own stamp, NUL-terminated names, their stamps, ...)."""
 
     def __new__(
-        cls, root: int, paths: Sequence[str], cached: Sequence[tuple[bytes, bytes, bytes, Any]]
+        cls, root: int, paths: Sequence[str], cached: Sequence[tuple[bytes, bytes, bytes, Any, Any]]
     ) -> Self: ...
     def wait(self, tick: _Tick) -> list[tuple[int, bool, list[tuple[int, str]]]]:
         """Each stale directory's number, whether its own stamp is stale, and its stale files."""

@@ -10,8 +10,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from msgspec.structs import replace
 
@@ -22,7 +21,7 @@ from aip.core.model.changes import DiffStyle
 from aip.core.model.ids import ObjectId, StateId
 from aip.core.model.intents import new_intent
 from aip.core.model.objects import Decision, Intent, Object, ReportedEvidence, Result
-from aip.core.paths import RULES_FILE, within
+from aip.core.paths import within
 from aip.core.results.types import (
     Cleaning,
     DecisionInfo,
@@ -45,12 +44,12 @@ from aip.core.results.types import (
 )
 from aip.shell.store import references
 from aip.shell.store.faults import translated_errors
-from aip.shell.store.layout import Layout, discover
+from aip.shell.store.layout import Layout, discover, locate, stray_store
 from aip.shell.store.store import Store, open_store
+from aip.shell.system import files
 from aip.shell.system.progress import WAITING, Cancel, Listener, listener, log_phases
 
 if TYPE_CHECKING:
-    from aip.core.workspace.checkpoints import Action
     from aip.shell.run.runner import RunContext
     from aip.shell.workspace.workspace import Workspace
 
@@ -70,40 +69,51 @@ class Repository:
     method, such as a `threading.Event`: setting it stops the command's process group.
     """
 
-    def __init__(self, layout: Layout, start: str, progress: Listener | None) -> None:
-        self.root = layout.root
+    def __init__(self, root: str, start: str, progress: Listener | None) -> None:
+        self.root = root
         """The workspace's real absolute path."""
-        self.imported: aip.RulesImport | None = None
-        """The starter rules that `init` wrote, if it wrote any."""
-        self._layout, self._start, self._progress = layout, start, progress
+        self._start, self._progress = start, progress
+        self._workspaces: dict[str, Workspace] = {}
 
     @classmethod
     def open(cls, path: StrPath = ".", *, progress: Listener | None = None) -> Self:
         """Finds the repository at or above `path`. `progress` hears of long phases of work."""
         start = _directory(path)
         if (layout := discover(start)) is None:
-            message = f"there is no AIP repository at or above {printable(start)}"
-            raise AipError("not-a-repository", message, "create one with `aip init`")
-        return cls(layout, start, progress)
+            raise _no_repository(start)
+        return cls(layout.root, start, progress)
 
     @classmethod
     def init(
         cls, path: StrPath = ".", *, bare_rules: bool = False, progress: Listener | None = None
     ) -> Self:
-        """Creates a repository whose HEAD is the empty root state. In a Git checkout without an
-        `.aipignore` it also imports Git's ignore rules, unless `bare_rules`."""
-        from aip.shell.git import git_rules
-        from aip.shell.store import creation
+        """Creates a repository whose HEAD is the empty root state. It ignores what Git ignores,
+        unless `bare_rules`: then only `.aipignore` counts."""
+        from aip.shell.workspace import housing
 
-        layout = Layout(_directory(path))
-        repository = cls(layout, layout.root, progress)
+        root = _directory(path)
         with translated_errors():
-            creation.refuse_existing(layout)
-            has_rules = os.path.lexists(f"{layout.root}/{RULES_FILE}")
-            if not bare_rules and not has_rules and git_rules.in_checkout(layout.root):
-                repository.imported = git_rules.import_rules(layout.root)
-            creation.create(layout)
-        return repository
+            housing.create(root, bare_rules=bare_rules)
+        return cls(root, root, progress)
+
+    @property
+    def store_directory(self) -> str:
+        """Where the states are kept: in Git's directory, or else in `.aip`."""
+        return self._layout().directory
+
+    @property
+    def bare_rules(self) -> bool:
+        """Whether Git's rules and Git's data are treated like any other files."""
+        return not self._layout().follows_git()
+
+    def set_bare_rules(self, bare: bool) -> None:
+        """Stops following Git's rules, or starts again. The store moves to where it belongs."""
+        from aip.shell.workspace import housing
+
+        with self._listening() as layout:
+            with open_store(layout):
+                pass
+            housing.set_bare_rules(layout, bare)
 
     # Recording and restoring
 
@@ -112,7 +122,7 @@ class Repository:
         from aip.shell.workspace import recording
 
         with self._store() as store:
-            return recording.status(store, self._workspace, rehash=rehash)
+            return recording.status(store, self._workspace(store), rehash=rehash)
 
     def snapshot(
         self,
@@ -122,24 +132,27 @@ class Repository:
         base: str | None = None,
         label: str | None = None,
         rehash: bool = False,
+        record_unignored: bool = False,
     ) -> Snapshot:
         """Records the workspace as a child of `base` (by default HEAD), and moves HEAD to it.
 
         Give the `title` of a new intent, or an existing `intent`. `rehash` reads every file, and
-        stores again any whose stored copy is damaged.
+        stores again any whose stored copy is damaged. If rules went away without anybody editing
+        them, what they hid is an `unignored` error, unless `record_unignored`.
         """
         from aip.shell.workspace import recording
 
         if label is not None:
             names.check_label(label)
-        with self._store() as store:
+        with self._store(writes=True) as store:
             request = recording.SnapshotRequest(
                 intent=_intent(store, intent, title),
                 base=None if base is None else references.state(store, base),
                 label=label,
                 rehash=rehash,
+                record_unignored=record_unignored,
             )
-            return recording.snapshot(store, self._workspace, request)
+            return recording.snapshot(store, self._workspace(store), request)
 
     def materialize(self, state: str, destination: StrPath) -> Materialization:
         """Rebuilds a state in a new directory outside the repository. A relative `destination`
@@ -160,7 +173,7 @@ class Repository:
         """Stores an object whose references are whole IDs of stored objects, and returns its ID."""
         from aip.shell.store import publishing
 
-        with self._store() as store:
+        with self._store(writes=True) as store:
             return publishing.put(store, value)
 
     def add_evidence(
@@ -180,7 +193,7 @@ class Repository:
 
         if redact:
             command, notes = map(Redactor(os.environ).text, (command, notes))
-        with self._store() as store:
+        with self._store(writes=True) as store:
             return publishing.report(
                 store,
                 state=references.state(store, state),
@@ -198,7 +211,7 @@ class Repository:
         """Records a decision for a state, over its rivals, with the evidence about them all."""
         from aip.shell.store import publishing
 
-        with self._store() as store:
+        with self._store(writes=True) as store:
             others = None if rivals is None else _states(store, rivals, "rivals")
             return publishing.choose(store, references.state(store, state), reason, others)
 
@@ -211,22 +224,19 @@ class Repository:
         return self._change_workspace("apply", state, dry_run)
 
     def undo(self, *, dry_run: bool = False) -> Restoration:
-        """Returns the workspace and HEAD to before the last restore, apply or undo that wrote."""
-        return self._change_workspace("undo", None, dry_run)
+        """Takes back what the last restore, apply or undo wrote, and nothing else. If one of those
+        files was edited since, that is a conflict, and nothing is written."""
+        from aip.shell.workspace.undo import undo
 
-    def import_rules(self) -> aip.RulesImport:
-        """Translates Git's ignore rules again, keeping the user's own lines."""
-        from aip.shell.git import git_rules
-
-        with self._store():
-            return git_rules.import_rules(self.root)
+        with self._store(writes=not dry_run) as store:
+            return undo(store, dry_run=dry_run)
 
     def start_watching(self) -> WatchStatus:
         """Starts a process that tells scans where to look, and scans once to show it the tree."""
         from aip.shell.workspace.watch import control
 
-        with self._store():
-            control.start(self._layout)
+        with self._store(writes=True) as store:
+            control.start(store.layout)
         for _ in range(2):
             self.status()
         return self.watch_status()
@@ -235,14 +245,14 @@ class Repository:
         """Stops the watcher, if one runs."""
         from aip.shell.workspace.watch import control
 
-        with self._listening():
-            return control.stop(self._layout)
+        with translated_errors():
+            return control.stop(locate(self.root) or Layout(self.root))
 
     def watch_status(self) -> WatchStatus:
         """Whether a watcher runs, and whether it is of use."""
         from aip.shell.workspace.watch import control
 
-        return control.status(self._layout)
+        return control.status(locate(self.root) or Layout(self.root))
 
     # Running commands
 
@@ -540,13 +550,11 @@ class Repository:
 
     def check_ignored(self, paths: Sequence[StrPath]) -> list[IgnoreVerdict]:
         """Whether each path is ignored, and by which line. End one in / to mean a directory."""
-        from aip.shell.workspace.settings import check_ignored
+        from aip.shell.workspace.ignores import open_ignores
 
-        with self._store():
-            asked = [
-                (self._relative(path), path.endswith("/")) for path in _strings(paths, "paths")
-            ]
-            return check_ignored(self.root, asked)
+        with self._store() as store, open_ignores(store.layout) as ignores:
+            given = _strings(paths, "paths")
+            return [ignores.verdict(self._relative(path), path.endswith("/")) for path in given]
 
     def verify_objects(self, identity: str | None = None) -> Verified:
         """Unpacks and checks an object and all that it refers to, or the whole store. Damage is
@@ -562,8 +570,8 @@ class Repository:
         """Rebuilds the index from the packs, and reports what could not be brought back."""
         from aip.shell.store.repair import repair
 
-        with self._listening():
-            return repair(self._layout)
+        with self._listening() as layout:
+            return repair(layout)
 
     # Sharing
 
@@ -586,29 +594,43 @@ class Repository:
         """Fetches and verifies what this store lacks. HEAD and the workspace stay as they are."""
         from aip.shell.remote.pull import pull
 
-        with self._store() as store:
+        with self._store(writes=True) as store:
             return pull(store, os.fspath(url))
 
     # What the calls share
 
-    @cached_property
-    def _workspace(self) -> Workspace:
+    def _layout(self) -> Layout:
+        """Looked up for each call, since another may have moved the store."""
+        if (layout := locate(self.root)) is None:
+            raise _no_repository(self.root)
+        return layout
+
+    def _workspace(self, store: Store) -> Workspace:
         from aip.shell.workspace.workspace import Workspace
 
-        return Workspace(self.root, self._layout.stamps, persistent=True, watch=self._layout.watch)
+        layout = store.layout
+        workspace = Workspace(self.root, layout.stamps, persistent=True, watch=layout.watch)
+        return self._workspaces.setdefault(layout.directory, workspace)
 
     @contextmanager
-    def _listening(self) -> Iterator[None]:
-        token = listener.set(self._progress)
+    def _listening(self, *, writes: bool = False) -> Iterator[Layout]:
+        token, layout = listener.set(self._progress), None
         try:
             with translated_errors():
-                yield
+                layout = self._layout()
+                if writes:
+                    from aip.shell.workspace import housing
+
+                    layout = housing.settle(layout)
+                yield layout
         finally:
             listener.reset(token)
+            if layout:
+                files.hand_back(layout.directory)
 
     @contextmanager
-    def _store(self) -> Iterator[Store]:
-        with self._listening(), open_store(self._layout) as store:
+    def _store(self, *, writes: bool = False) -> Iterator[Store]:
+        with self._listening(writes=writes) as layout, open_store(layout) as store:
             yield store
 
     @contextmanager
@@ -618,16 +640,20 @@ class Repository:
         given = copy or aip.CopyOptions()
         with_paths = tuple(map(self._relative, _strings(given.with_paths, "with_paths")))
         options = replace(given, with_paths=with_paths)
-        with self._store() as store:
-            yield RunContext(store=store, source=self._workspace, options=options, cancel=cancel)
+        with self._store(writes=True) as store:
+            yield RunContext(
+                store=store, source=self._workspace(store), options=options, cancel=cancel
+            )
 
-    def _change_workspace(self, action: Action, state: str | None, dry_run: bool) -> Restoration:
+    def _change_workspace(
+        self, action: Literal["restore", "apply"], state: str, dry_run: bool
+    ) -> Restoration:
         from aip.shell.workspace.restore import RestoreRequest, change_workspace
 
-        with self._store() as store:
-            identity = None if state is None else references.state(store, state)
+        with self._store(writes=not dry_run) as store:
+            identity = references.state(store, state)
             request = RestoreRequest(action=action, state=identity, dry_run=dry_run)
-            return change_workspace(store, self._workspace, request)
+            return change_workspace(store, self._workspace(store), request)
 
     def _relative(self, path: StrPath) -> str:
         """A path as a state would record it; "" is the root."""
@@ -643,6 +669,14 @@ class Repository:
                 if within(spelling, self.root.rstrip("/")):
                     return spelling[len(self.root) :].lstrip("/")
         raise AipError("invalid-path", f"{printable(given)} is outside the repository")
+
+
+def _no_repository(start: str) -> AipError:
+    message = f"there is no AIP repository at or above {printable(start)}"
+    hint = "create one with `aip init`"
+    if stray := stray_store(start):
+        hint += f"; or, if this directory was renamed, move {printable(stray)} into it"
+    return AipError("not-a-repository", message, hint)
 
 
 def _strings(values: Iterable[StrPath], name: str) -> tuple[str, ...]:

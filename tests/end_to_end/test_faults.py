@@ -50,7 +50,7 @@ class Scene:
             project.write({"large": random.Random(0).randbytes(9 << 20)})
         if command == "undo":
             self.repo.restore("fix")
-            project.write({"own": "unsaved again\n"})
+            project.write({"later": "unsaved again\n"})
         if command == "clean":
             self.repo.evaluate("fix", ["true"])
         self.before = self.look()

@@ -109,7 +109,7 @@ def test_configuration(content):
 @given(st.data())
 def test_stamp_cache(data):
     cache = stamps.StampCache()
-    cache.directories, cache.anchor = {"": (bytes(16), b"a\0", bytes(16), b"")}, "a" * 64
+    cache.directories, cache.anchor = {"": (bytes(16), b"a\0", bytes(16), b"", b"")}, "a" * 64
     with tempfile.TemporaryDirectory() as directory:
         path = Path(directory, "stamps")
         stamps.save(str(path), cache)

@@ -54,15 +54,23 @@ class Model(RuleBasedStateMachine):
         assert self.parents.setdefault(state, parent) == parent
         self.labels |= {label: state} if label else {}
 
-    def rewritten(self, result, files, head):
-        assert {change.path for change in result.changes} == differences(self.files, files)
+    def rewritten(self, result, files, head, saves=True):
+        changed = differences(self.files, files)
+        assert {change.path for change in result.changes} == changed
         writes = (files, head) != (self.files, self.head)
-        assert bool(result.saved) == (writes and self.files != self.states[self.head])
+        assert bool(result.saved) == (saves and writes and self.files != self.states[self.head])
         if result.saved:
             self.add(result.saved, self.head, self.files)
         if writes:
-            self.checkpoint = self.files, self.head
+            self.checkpoint = (files, self.files, changed), {head: self.head}
         self.files, self.head = dict(files), head
+
+    def patched(self, old, new, changed):
+        """The workspace with `changed` taken from `new`, or None if that is a conflict."""
+        files = {path: each for path, each in self.files.items() if path not in changed}
+        files |= {path: new[path] for path in changed if path in new}
+        fits = all(self.files.get(path) in (old.get(path), new.get(path)) for path in changed)
+        return files if fits and not any(clash(a, b) for a in files for b in files) else None
 
     @rule(path=PATHS, content=TEXTS)
     def write(self, path, content):
@@ -102,11 +110,7 @@ class Model(RuleBasedStateMachine):
     def apply(self, number):
         state = self.pick(number)
         old, new = self.states.get(self.parents[state], {}), self.states[state]
-        changed = differences(old, new)
-        files = {path: each for path, each in self.files.items() if path not in changed}
-        files |= {path: new[path] for path in changed if path in new}
-        fits = all(self.files.get(path) in (old.get(path), new.get(path)) for path in changed)
-        if fits and not any(clash(one, other) for one in files for other in files):
+        if (files := self.patched(old, new, differences(old, new))) is not None:
             self.rewritten(self.repo.apply(state), files, self.head)
         else:
             with refused("conflict"):
@@ -114,10 +118,15 @@ class Model(RuleBasedStateMachine):
 
     @rule()
     def undo(self):
-        if self.checkpoint:
-            self.rewritten(self.repo.undo(), *self.checkpoint)
-        else:
+        if not self.checkpoint:
             with refused("not-found", "nothing to undo"):
+                self.repo.undo()
+            return
+        change, heads = self.checkpoint
+        if (files := self.patched(*change)) is not None:
+            self.rewritten(self.repo.undo(), files, heads.get(self.head, self.head), saves=False)
+        else:
+            with refused("conflict"):
                 self.repo.undo()
 
     @rule(one=PICKS, other=PICKS)

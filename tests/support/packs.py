@@ -7,19 +7,23 @@ from pathlib import Path
 
 from aip.core.model import encoding
 from aip.shell.store.index import Index
-from aip.shell.store.layout import Layout
+from aip.shell.store.layout import locate
 from aip.shell.store.records import TYPE_CODES
 from aip.shell.store.store import open_store
 from aip.shell.system import engine
 from aip.shell.system.engine import RECORD_HEADER
 
 
+def layout_of(project):
+    return locate(str(project.root))
+
+
 def index_of(project):
-    return closing(Index(Layout(str(project.root)).index))
+    return closing(Index(layout_of(project).index))
 
 
 def opened(project):
-    return open_store(Layout(str(project.root)))
+    return open_store(layout_of(project))
 
 
 @contextmanager
@@ -29,7 +33,7 @@ def writing(project):
 
 
 def first_pack(project):
-    return Path(Layout(str(project.root)).pack(1))
+    return Path(layout_of(project).pack(1))
 
 
 def place_of(project, identity):
@@ -45,7 +49,7 @@ def flip(path, offset, mask=0x55):
 def spoil(project, identity, at=RECORD_HEADER + 5):
     """Flips one byte of an object's record, by default in its frames."""
     place = place_of(project, identity)
-    flip(Layout(str(project.root)).pack(place.pack), place.offset + at)
+    flip(layout_of(project).pack(place.pack), place.offset + at)
 
 
 def plant(txn, kind, data, identity=None):

@@ -22,24 +22,14 @@ LINKS = '[snapshot]\nsymlinks = "record"\n'
 
 
 class Project:
-    def __init__(self, root, files=None):
+    def __init__(self, root, files=None, *, bare_rules=True):
         root.mkdir(parents=True, exist_ok=True)
         self.root = root.resolve()
-        self.repo = aip.Repository.init(root, bare_rules=True)
+        self.repo = aip.Repository.init(root, bare_rules=bare_rules)
         self.write(files or {})
 
     def write(self, files):
-        """Text or bytes for a file, None to delete it. Text that starts with #! is executable."""
-        for name, content in files.items():
-            path = self.root / name
-            if content is None:
-                path.unlink()
-                continue
-            data = content.encode() if isinstance(content, str) else content
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(data)
-            if data.startswith(b"#!"):
-                path.chmod(0o755)
+        write(self.root, files)
 
     def commit(self, files=None, title="Change", **options):
         self.write(files or {})
@@ -91,6 +81,20 @@ class Project:
         """Every stored object, unpacked."""
         with opened(self) as store, index_of(self) as index:
             return b"\n".join(store.read_many(list(index.every_place())))
+
+
+def write(root, files):
+    """Text or bytes for a file, None to delete it. Text that starts with #! is executable."""
+    for name, content in files.items():
+        path = root / name
+        if content is None:
+            path.unlink()
+            continue
+        data = content.encode() if isinstance(content, str) else content
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+        if data.startswith(b"#!"):
+            path.chmod(0o755)
 
 
 def _validate(document, arguments):

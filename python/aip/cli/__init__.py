@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 
-_SCANNING = ("status", "snapshot", "restore", "apply", "undo")
+_SCANNING = ("status", "snapshot", "restore", "apply")
 
 
 def main() -> None:

@@ -14,12 +14,12 @@ _FLAGS = {
     "cluster": "--cluster",
     "intent": "--intent ID",
     "protect": "--protect",
+    "record_unignored": "--record-unignored",
     "run": "--run",
     "tests_from": "--tests-from",
     "title": "-m TITLE",
     "via": "--via",
     "with_paths": "--with",
-    "init(bare_rules=True)": "`aip init --bare-rules`",
     "snapshot(rehash=True)": "`aip snapshot --rehash`",
     "verify_objects()": "`aip object verify --all`",
 }

@@ -19,6 +19,7 @@ Code = Literal[
     "unsupported-entry",
     "unreadable",
     "workspace-changed",
+    "unignored",
     "limit-exceeded",
     "destination-exists",
     "invalid-destination",

@@ -9,6 +9,8 @@ from aip.core.errors import AipError, printable
 STORE_DIR = ".aip"
 RULES_FILE = ".aipignore"
 CONFIG_FILE = "aip.toml"
+GIT_DIR = ".git"
+GIT_RULES_FILE = ".gitignore"
 
 
 def join(directory: str, name: str) -> str:
@@ -41,6 +43,29 @@ def descent(path: str, known: Container[str]) -> list[str]:
 def within(path: str, directory: str) -> bool:
     """Whether `path` is `directory` or lies below it."""
     return not directory or path == directory or path.startswith(directory + "/")
+
+
+def marked(path: str, is_directory: bool) -> str:
+    """A directory's path ends in "/" wherever it stands among the paths of files."""
+    return path + "/" if is_directory else path
+
+
+def is_rules_file(path: str) -> bool:
+    return path in (RULES_FILE, CONFIG_FILE) or split(path)[1] == GIT_RULES_FILE
+
+
+def is_metadata(name: str, is_directory: bool) -> bool:
+    """Whether a name is Git's own, in any case since filesystems may fold that, or a store's."""
+    return name.lower() == GIT_DIR or (is_directory and name == STORE_DIR)
+
+
+def metadata_in(path: str, is_directory: bool = False) -> str | None:
+    """The start of `path`, up to its first name that `is_metadata`."""
+    names = path.split("/")
+    for count, name in enumerate(names, 1):
+        if is_metadata(name, is_directory or count < len(names)):
+            return "/".join(names[:count])
+    return None
 
 
 def is_valid(path: str) -> bool:

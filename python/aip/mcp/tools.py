@@ -46,6 +46,7 @@ class Page(Struct, Generic[T], frozen=True, kw_only=True):
 
 class StatusPage(Page[Change], frozen=True, kw_only=True):
     head: str
+    unignored: Sequence[str]
 
 
 class Excerpt(Struct, frozen=True, kw_only=True):
@@ -99,7 +100,11 @@ class Tools:
     def status(self, offset: Offset = 0, limit: Limit = 200) -> StatusPage:
         """How the workspace differs from HEAD."""
         found = self._repository.status()
-        return StatusPage(**structs.asdict(_page(found.changes, offset, limit)), head=found.head)
+        return StatusPage(
+            **structs.asdict(_page(found.changes, offset, limit)),
+            head=found.head,
+            unignored=found.unignored[:limit],
+        )
 
     @_tool("read")
     def history(
@@ -199,7 +204,7 @@ class Tools:
 
     @_tool("read")
     def ignore_check(self, paths: list[str]) -> Page[types.IgnoreVerdict]:
-        """Whether paths are ignored, and by which line of .aipignore."""
+        """Whether paths are ignored, and by which line of which file."""
         return _page(self._repository.check_ignored(paths), 0, len(paths))
 
     @_tool("record")
@@ -334,7 +339,7 @@ class Tools:
 
     @_tool("write")
     def undo(self, dry_run: bool = False) -> Restoration:
-        """Take back the last restore, apply or undo that wrote something."""
+        """Take back what the last restore, apply or undo wrote. Later work stays."""
         return self._repository.undo(dry_run=dry_run)
 
     @_tool("write")

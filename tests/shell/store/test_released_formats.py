@@ -42,7 +42,14 @@ def test_every_type_of_object_is_there_and_verifies(repo):
 def test_its_names_are_kept(repo):
     assert (repo.resolve(), repo.labels()) == (BASE, EXPECTED["labels"])
     assert (repo.state(FIX).verdict, repo.state(FIX).chosen) == ("pass", True)
+
+
+def test_its_last_restore_can_be_undone(repo, tmp_path):
+    for state in (BASE, FIX):
+        repo.materialize(state, tmp_path / state)
+    shutil.copytree(tmp_path / BASE, repo.root, symlinks=True, dirs_exist_ok=True)
     assert repo.undo().head == FIX
+    assert contents(repo.root) == contents(tmp_path / FIX)
 
 
 def test_the_same_files_get_the_same_ids_today(repo):

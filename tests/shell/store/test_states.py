@@ -1,7 +1,6 @@
 """States, operations, evidence and decisions, sentence by sentence of the protocol."""
 
 import os
-import subprocess
 
 import pytest
 from blake3 import blake3
@@ -17,20 +16,6 @@ def test_init_makes_a_private_store_and_an_empty_root(project):
     root = project.repo.state()
     assert (root.parents, root.operations, root.intents, project.paths()) == ((), (), (), [])
     assert project.json("init", status=1)["code"] == "already-initialized"
-
-
-def test_init_in_a_git_checkout_writes_rules_unless_told_not_to(project, tmp_path):
-    for name, flags, expected in (
-        ("a", [], [".aipignore", ".gitignore"]),
-        ("b", ["--bare-rules"], None),
-    ):
-        subprocess.run(["git", "init", "-q", tmp_path / name], check=True)
-        (tmp_path / name / ".gitignore").write_text(".env*\n")
-        said = project.cli("-C", tmp_path / name, "init", *flags).stdout
-        assert (".aipignore" in said) == (tmp_path / name / ".aipignore").exists() == bool(expected)
-    (tmp_path / "a/.env.local").write_text("secret")
-    changes = project.json("-C", tmp_path / "a", "status")["changes"]
-    assert [change["path"] for change in changes] == [".aipignore", ".gitignore"]
 
 
 def test_siblings_stay_discoverable_and_a_base_restores_nothing(project):

@@ -81,8 +81,8 @@ def interrupt(steps, write, target):
 
         return step
 
-    methods = {name: counted(getattr(file_writer._Writer, name)) for name in ("place", "delete")}
-    with mock.patch.multiple(file_writer._Writer, **methods), suppress(KeyboardInterrupt):
+    methods = {name: counted(getattr(file_writer._Placer, name)) for name in ("place", "delete")}
+    with mock.patch.multiple(file_writer._Placer, **methods), suppress(KeyboardInterrupt):
         write(target)
         return False
     return True
@@ -138,26 +138,11 @@ def test_nothing_is_lost_or_touched_that_should_not_be(layouts, action, from_bas
                 assert not any(ignores(path) for ignores in rules)
                 assert (path, entry) in kept
         if after != before or repo.resolve() != head:
-            check_undo(project, before, head)
+            repo.undo()
+            assert (contents(project.root), repo.resolve()) == (before, head)
         assert os.listdir(outside) == ["a"]
         assert (outside / "a").read_text() == "outside"
         assert repo.verify_objects().objects
-
-
-def check_undo(project, before, head):
-    ignores = ignored_by(before)
-    written = contents(project.root).keys() - before.keys()
-    try:
-        project.repo.undo()
-    except aip.AipError as error:
-        # The one obstacle: a new file that the old rules ignore, where they need a name back.
-        assert error.code == "conflict"
-        assert all(path in written and ignores(path) for path in error.details["paths"])
-        return
-    undone = contents(project.root)
-    assert project.repo.resolve() == head
-    assert before.items() <= undone.items()
-    assert all(map(ignores, undone.keys() - before.keys()))
 
 
 def test_a_file_whose_stored_copy_is_damaged_is_stored_again_before_it_goes(project):

@@ -2,16 +2,14 @@
 
 import click
 
-from aip.cli.render.rules import import_lines
 from aip.cli.subcommand import Reply, command, paint, repository
-from aip.core import paths as recorded
 from aip.core.errors import printable
 from aip.core.results.types import IgnoreVerdict
 
 
 @click.group("ignore")
 def ignore_command() -> None:
-    """Explain ignore rules, or import them from Git."""
+    """Explain ignore rules."""
 
 
 @command("check", "aip ignore check build/main.o src/main.c", group=ignore_command)
@@ -28,12 +26,5 @@ def _verdict_line(verdict: IgnoreVerdict) -> str:
     answer = "always ignored" if verdict.ignored else "not ignored"
     if verdict.pattern:
         pattern = paint.cyan(printable(verdict.pattern))
-        answer = f"ignored by {recorded.RULES_FILE} line {verdict.line}: {pattern}"
+        answer = f"ignored by {printable(verdict.source or '')} line {verdict.line}: {pattern}"
     return f"{printable(verdict.path)}: {answer}"
-
-
-@command("import", "aip ignore import", group=ignore_command)
-def import_() -> Reply:
-    """Translate Git's ignore rules again, keeping your own lines."""
-    result = repository().import_rules()
-    return Reply(result, import_lines(result))

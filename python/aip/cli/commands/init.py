@@ -1,26 +1,41 @@
 """`aip init`."""
 
-import os
-
 import click
 
-from aip.cli.render.rules import IMPORT_HINT, import_lines
 from aip.cli.subcommand import Reply, command, paint
-from aip.core.errors import printable
+from aip.core.errors import AipError, printable
 from aip.repository import Repository
 
 
 @command("init", "aip init")
-@click.option("--bare-rules", is_flag=True, help="Do not import Git's ignore rules.")
-def init_command(bare_rules: bool) -> Reply:
+@click.option(
+    "--bare-rules/--follow-git",
+    default=None,
+    help="Know nothing of Git, or ignore what it ignores (the default). In a repository, switches.",
+)
+def init_command(bare_rules: bool | None) -> Reply:
     """Create a repository in the current directory.
 
-    In a Git checkout that has no .aipignore, this also writes one from Git's ignore rules.
+    In a Git checkout, it is stored in Git's own directory, and nothing is added to your files.
     """
-    created = Repository.init(bare_rules=bare_rules)
-    data = {"root": created.root, "state": created.resolve(), "imported": created.imported}
-    lines = [f"Created an AIP repository in {printable(created.root)}"]
-    lines += import_lines(created.imported) if created.imported else []
-    if not bare_rules and not created.imported and os.path.lexists(".git"):
-        lines.append(f"{paint.yellow('note:')} .aipignore was left as it is; {IMPORT_HINT}")
-    return Reply(data, [*lines, paint.dim('Record the first state with: aip snapshot -m "Import"')])
+    try:
+        opened = Repository.init(bare_rules=bool(bare_rules))
+        lines = [
+            f"Created an AIP repository in {printable(opened.root)}",
+            paint.dim('Record the first state with: aip snapshot -m "Import"'),
+        ]
+    except AipError as error:
+        if error.code != "already-initialized" or bare_rules is None:
+            raise
+        if (opened := Repository.open()).bare_rules == bare_rules:
+            raise
+        opened.set_bare_rules(bare_rules)
+        rules = "only .aipignore" if bare_rules else "Git's rules and .aipignore"
+        lines = [f"{printable(opened.root)} now follows {rules}"]
+    data = {
+        "root": opened.root,
+        "state": opened.resolve(),
+        "store": opened.store_directory,
+        "bare_rules": opened.bare_rules,
+    }
+    return Reply(data, lines)

@@ -1,5 +1,7 @@
 """`aip snapshot`."""
 
+from typing import Any
+
 import click
 
 from aip.cli.options import STATE, intent_option, label_option, title_option
@@ -13,12 +15,15 @@ from aip.cli.subcommand import Reply, command, repository
 @click.option("--base", type=STATE, help="The new state's parent.  [default: HEAD]")
 @label_option
 @click.option("--rehash", is_flag=True, help="Read every file, and heal damaged stored copies.")
-def snapshot_command(
-    intent: str | None, title: str | None, base: str | None, label: str | None, rehash: bool
-) -> Reply:
+@click.option(
+    "--record-unignored",
+    is_flag=True,
+    help="Record what a missing .aipignore, or rules that AIP replaced, hid.",
+)
+def snapshot_command(title: str | None, **options: Any) -> Reply:
     """Record the workspace as a new state, and move HEAD to it.
 
     Choosing a base restores no files: the state holds the whole workspace as it is.
     """
-    result = repository().snapshot(title, intent=intent, base=base, label=label, rehash=rehash)
+    result = repository().snapshot(title, **options)
     return Reply(result, snapshot_lines(result))

@@ -8,6 +8,9 @@ from aip.cli.subcommand import Reply, command, repository
 @command("undo", "aip undo")
 @dry_run_option
 def undo_command(dry_run: bool) -> Reply:
-    """Take back the last restore, apply or undo that wrote something."""
+    """Take back what the last restore, apply or undo wrote.
+
+    Later work stays. If one of those files was edited since, nothing is written.
+    """
     result = repository().undo(dry_run=dry_run)
     return Reply(result, restoration_lines(result))

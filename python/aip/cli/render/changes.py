@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import asdict
 
 from aip.cli.subcommand import paint
-from aip.core import paths
 from aip.core.errors import itemize, plural, printable
 from aip.core.model.changes import Change
 from aip.core.results.types import Restoration, Snapshot
@@ -30,6 +29,9 @@ def snapshot_lines(result: Snapshot) -> Iterator[str]:
     if result.ignored:
         count = plural(len(result.ignored), "deleted path is", "deleted paths are")
         yield itemize(f"{count} now ignored, and still on disk:", result.ignored)
+    if result.large:
+        note = f"recorded {plural(len(result.large), 'new file')} of over 50 MB:"
+        yield f"{paint.yellow('note:')} {itemize(note, result.large)}"
     if result.healed:
         yield f"Healed {plural(result.healed, 'damaged object')}"
 
@@ -47,10 +49,13 @@ def restoration_lines(result: Restoration) -> Iterator[str]:
         undo = paint.dim("  (`aip undo` takes this back)") if result.changes else ""
         yield f"Changed {count}; HEAD is {head}{undo}"
     yield from change_lines(result.changes)
-    if any(change.path == paths.RULES_FILE for change in result.changes):
-        yield f"{paint.yellow('note:')} the rules differ; see `aip status` before the next snapshot"
-    if result.kept:
-        yield itemize("Left on disk, as the state's rules ignore them:", result.kept)
+    remarks = {
+        "Saved while this ran, and kept with your unsaved work:": result.displaced,
+        "Left on disk, as ignored or no part of the state:": result.kept,
+        "Not written, as Git's data, a store or another worktree:": result.skipped,
+        "Split from their other hard links, which keep the old content:": result.split,
+    }
+    yield from (itemize(remark, paths) for remark, paths in remarks.items() if paths)
 
 
 def line_counts(insertions: int, deletions: int) -> str:

@@ -22,6 +22,8 @@ SAVED_ID = IntentId(encoding.identify(SAVED))
 DERIVED_ID = IntentId(encoding.identify(DERIVED))
 
 PAGE_ITEMS = 1024
+LARGE_BYTES = 50_000_000
+"""A new file of more than this is named, since it is often build output or data."""
 # A delta's entries are never directories, which the types of `Entry` cannot say.
 _image = cast(Callable[[Any, ObjectId], Image], Image)
 
@@ -33,6 +35,7 @@ class Tally(Struct, frozen=True):
     counts: Mapping[str, int]
     inputs: Sequence[ArtifactId]
     deleted: Sequence[str]
+    large: Sequence[str]
 
 
 class Step(Struct, frozen=True):
@@ -43,6 +46,7 @@ class Step(Struct, frozen=True):
     intent: IntentId
     counts: Counts
     deleted: Sequence[str]
+    large: Sequence[str]
     objects: tuple[Encoded[Any], ...]
 
 
@@ -64,6 +68,7 @@ def pages(deltas: Iterable[Delta]) -> Iterator[tuple[Encoded[Effects], Tally]]:
             counts=Counter([changes.kind(before, after) for _, before, after in part]),
             inputs=[effect.before.artifact for effect in effects if effect.before],
             deleted=[path for path, _, after in part if not after],
+            large=[path for path, old, new in part if new and new.size > LARGE_BYTES and not old],
         )
         yield page, tally
 
@@ -95,5 +100,6 @@ def step(*, base: StateId, tree: TreeId, intent: IntentId, tallies: Sequence[Tal
         intent=intent,
         counts=Counts(**counts),
         deleted=[path for tally in tallies for path in tally.deleted],
+        large=[path for tally in tallies for path in tally.large],
         objects=(*input_pages, operation, state),
     )

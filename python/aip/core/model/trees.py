@@ -56,6 +56,11 @@ def find(trees: Trees, root: TreeId, path: str) -> Entry | None:
     return entry
 
 
+def entries_at(trees: Trees, root: TreeId, directory: str) -> Sequence[Entry]:
+    entry = find(trees, root, directory) if directory else root_entry(trees, root)
+    return all_entries(trees, tree_at(trees, entry), "")
+
+
 def directories(trees: Trees, root: TreeId) -> Iterator[tuple[str, Contents]]:
     """Every directory with its contents, each after its parent."""
     return directories_below(trees, "", root_entry(trees, root))

@@ -19,7 +19,8 @@ from aip.core.model.objects import Result
 
 
 class Snapshot(Struct, frozen=True, kw_only=True):
-    """`ignored` lists deleted paths that are still on disk; `healed` counts mended objects."""
+    """`ignored` lists deleted paths that are still on disk, and `large` new files of over 50 MB;
+    `healed` counts mended objects."""
 
     state: StateId
     operation: OperationId
@@ -28,24 +29,33 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     label: str | None
     counts: Counts
     ignored: Sequence[str]
+    large: Sequence[str]
     healed: int
 
 
 class Status(Struct, frozen=True, kw_only=True):
+    """`unignored` lists what rules that are gone hid. It is not among the changes."""
+
     head: StateId
     changes: Sequence[Change]
+    unignored: Sequence[str]
 
 
 class Restoration(Struct, frozen=True, kw_only=True):
-    """`saved` is the state that holds unsaved work, if there was any. `kept` lists paths that
-    the target lacks, left on disk because its rules ignore them."""
+    """`saved` is the state that holds unsaved work, if there was any. `displaced` lists the
+    paths in it that were saved while the command ran. `kept` lists paths that the target lacks, but
+    that stay on disk; `skipped`, those that it has and AIP never writes. `split` lists replaced
+    files whose other hard links keep the old bytes."""
 
     state: StateId
     head: StateId
     previous_head: StateId
     changes: Sequence[Change]
     saved: StateId | None
+    displaced: Sequence[str]
     kept: Sequence[str]
+    skipped: Sequence[str]
+    split: Sequence[str]
     dry_run: bool
 
 
@@ -130,8 +140,11 @@ class Log(Struct, frozen=True, kw_only=True):
 
 
 class IgnoreVerdict(Struct, frozen=True, kw_only=True):
+    """`source` is the file that has the pattern."""
+
     path: str
     ignored: bool
+    source: str | None
     line: int | None
     pattern: str | None
 

@@ -12,7 +12,7 @@ class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class SnapshotConfig(_Table, frozen=True):
-    symlinks: Literal["refuse", "record"] = "refuse"
+    symlinks: Literal["refuse", "record"] | None = None
     keep: tuple[str, ...] = ()
 
 

@@ -40,7 +40,7 @@ class Rules:
     def __init__(self, lines: Mapping[int, str], keep: Sequence[str] = ()) -> None:
         if len(lines) + len(keep) > limits.RULES:
             raise limits.exceeded("the number of ignore rules", limits.RULES, "rules")
-        self.lines = lines
+        self.lines, self.has_exceptions = lines, bool(keep)
         try:
             ignore = Patterns(lines)
         except MalformedPattern as cause:
@@ -59,10 +59,27 @@ class Rules:
 
     def ignored(self, directory: str, names: Sequence[str], *, directories: bool) -> dict[str, int]:
         """Those of the files (or subdirectories) in `directory` that are ignored, with the line."""
+        return self._ignored_at(self._cursor(directory), directory, names, directories)
+
+    def rescues(self, marked: str, outermost: str) -> bool:
+        """Whether `keep` overrules Git on a marked path. Git's patterns match `outermost`, which
+        is that path or the first directory on the way to it."""
+        directory, name = paths.split(outermost.removesuffix("/"))
+        if match(self._cursor(directory).keep, [name], directories=outermost.endswith("/")):
+            return True
+        path, is_directory = marked.removesuffix("/"), marked.endswith("/")
+        inside = [each for each in paths.ancestors(path) if len(each) >= len(outermost)]
+        return (
+            self._is_kept_exactly(path, is_directory)
+            or (is_directory and path in self._passages)
+            or any(self._is_kept_exactly(each, True) for each in inside)
+        )
+
+    def _cursor(self, directory: str) -> _Cursor:
         cursor = self._top
         for path in [*paths.ancestors(directory), directory] if directory else []:
             cursor = self._enter(cursor, path)
-        return self._ignored_at(cursor, directory, names, directories)
+        return cursor
 
     def _ignored_at(
         self, cursor: _Cursor, directory: str, names: Sequence[str], directories: bool

@@ -1,22 +1,27 @@
 """What `undo` goes back to, and how an interrupted command is taken up again."""
 
-from typing import Annotated, Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
-from aip.core.errors import AipError
-from aip.core.model.ids import StateId, TreeId
+from aip.core.errors import path_error, plural
+from aip.core.model.ids import ArtifactId, StateId, TreeId
+from aip.core.model.objects import Entry
+from aip.core.model.trees import Delta
 
 Action = Literal["restore", "apply", "undo"]
 _WHOLE = Meta(pattern="^[0-9a-f]{64}$")
 
 
 class Checkpoint(Struct, frozen=True, kw_only=True):
-    """How things stood before the last command that wrote. `workspace` is a state. While
-    `pending`, the command has not finished, and running it again keeps this checkpoint.
+    """The last command that wrote. It took files from `target` in place of those of the state
+    `workspace`, and moved HEAD from `head` to `target_head`. `changes` holds exactly what it wrote.
+    While `pending` it has not finished, and running it again keeps this checkpoint.
 
     `former` are trees with the other rules that the workspace has had since its last snapshot.
-    Going back to before a rule must not turn `.env` or `.git` into work to save and delete.
+    Going back to before a rule must not turn `.env` into work to record or delete.
     """
 
     action: Action
@@ -26,43 +31,24 @@ class Checkpoint(Struct, frozen=True, kw_only=True):
     workspace: Annotated[StateId, _WHOLE]
     pending: bool
     former: tuple[Annotated[TreeId, _WHOLE], ...] = ()
+    changes: Annotated[ArtifactId, _WHOLE] | None = None
 
     @property
     def saved(self) -> StateId | None:
         return self.workspace if self.workspace != self.head else None
 
-
-class Move(NamedTuple):
-    """Files come from `state`, and HEAD becomes `head`. `resumed` is the checkpoint of the same
-    command, if that was interrupted. An undo `abandons` any other unfinished one."""
-
-    state: StateId
-    head: StateId
-    resumed: Checkpoint | None
-    abandons: bool
+    @property
+    def is_unfinished_undo(self) -> bool:
+        return self.pending and self.action == "undo"
 
 
-def next_move(
-    action: Action, state: StateId | None, head: StateId, last: Checkpoint | None
-) -> Move:
-    """`state` is None for undo."""
-    if state:
-        new_head = state if action == "restore" else head
-    elif last is None:
-        message = "there is nothing to undo: no restore or apply has written here"
-        raise AipError("not-found", message)
-    elif last.pending and last.action == "undo":
-        state, new_head = last.target, last.target_head
-    else:
-        state, new_head = last.workspace, last.head
-    unfinished = last if last and last.pending and last.head == head else None
-    is_same = unfinished and (unfinished.action, unfinished.target) == (action, state)
-    return Move(
-        state=state,
-        head=new_head,
-        resumed=unfinished if is_same else None,
-        abandons=unfinished is not None and action == "undo",
-    )
+def resumed(
+    last: Checkpoint | None, action: Action, state: StateId, head: StateId
+) -> Checkpoint | None:
+    """The checkpoint of the same command, if that was interrupted."""
+    if last and last.pending and (last.action, last.target, last.head) == (action, state, head):
+        return last
+    return None
 
 
 def former_trees(last: Checkpoint | None, head: StateId) -> tuple[TreeId, ...]:
@@ -70,3 +56,43 @@ def former_trees(last: Checkpoint | None, head: StateId) -> tuple[TreeId, ...]:
     if last is None or head != (last.head if last.pending else last.target_head):
         return ()
     return last.former
+
+
+def undoing(last: Checkpoint, head: StateId) -> Checkpoint:
+    """What an undo sets out to do. A HEAD that was moved since is later work, and stays."""
+    if last.is_unfinished_undo:
+        return last if head == last.head else replace(last, head=head, target_head=head)
+    return Checkpoint(
+        action="undo",
+        target=last.workspace,
+        target_head=last.head if head == last.target_head else head,
+        head=head,
+        workspace=last.target,
+        pending=True,
+    )
+
+
+def to_undo(last: Checkpoint, written: Sequence[Delta]) -> Sequence[Delta]:
+    if last.is_unfinished_undo:
+        return written
+    return [(path, after, before) for path, before, after in written]
+
+
+def still_to_do(wanted: Sequence[Delta], found: Mapping[str, Entry]) -> list[Delta]:
+    """`found` has the files that are at those paths now. Each must be one image or the other."""
+    edited = {
+        path: ": it was edited" if path in found else ": it was deleted"
+        for path, before, after in wanted
+        if found.get(path) not in (before, after)
+    }
+    if edited:
+        headline = f"{plural(len(edited), 'path')} changed after the command that would be undone"
+        hint = "nothing was written; `aip restore` replaces the workspace, and saves it first"
+        raise path_error("conflict", headline, edited, hint)
+    return [(path, before, after) for path, before, after in wanted if found.get(path) != after]
+
+
+def overlaid(earlier: Sequence[Delta], later: Sequence[Delta]) -> list[Delta]:
+    """All that two tries at one command wrote. What the later one replaced is the newer work."""
+    by_path = {path: (path, before, after) for path, before, after in [*earlier, *later]}
+    return [by_path[path] for path in sorted(by_path)]

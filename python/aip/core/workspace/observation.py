@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from aip.core import paths
 from aip.core.errors import AipError, path_error, plural
-from aip.core.model import encoding, trees
+from aip.core.model import encoding
 from aip.core.model.ids import TreeId
 
 if TYPE_CHECKING:
@@ -19,9 +19,10 @@ if TYPE_CHECKING:
 class Settings:
     """The two files that steer observation. They are parsed only if a directory must be listed."""
 
-    def __init__(self, rules_file: bytes, config_file: bytes) -> None:
+    def __init__(self, rules_file: bytes | None, config_file: bytes) -> None:
+        self.has_rules_file = rules_file is not None
         self.files: Mapping[str, bytes] = {
-            paths.RULES_FILE: rules_file,
+            paths.RULES_FILE: rules_file or b"",
             paths.CONFIG_FILE: config_file,
         }
 
@@ -45,51 +46,65 @@ class Settings:
         return self.rules.line(path, is_directory=is_directory) is not None
 
 
-class FormerRules(Struct, frozen=True):
-    """Keeps hiding what earlier rules hid, unless one of the trees in `recorded` has it."""
+class FormerRules(Struct, frozen=True, kw_only=True):
+    """Rules that went away without anybody editing them. `tree` has their `.gitignore` files."""
 
-    settings: tuple[Settings, ...]
-    recorded: tuple[TreeId, ...]
-    trees: trees.Trees
-
-    def hides(self, path: str, is_directory: bool) -> bool:
-        ignored = any(each.ignores(path, is_directory) for each in self.settings)
-        return ignored and not any(trees.find(self.trees, root, path) for root in self.recorded)
+    settings: Settings
+    tree: TreeId | None
 
 
-class Scope(Struct, frozen=True):
-    """What a scan looks at. Without `settings`, that is everything."""
+class Scope(Struct, frozen=True, kw_only=True):
+    """What a scan looks at. Without `settings`, that is everything.
+
+    `git` identifies whose rules Git would apply, and is empty under bare rules. What `former` rules
+    hid is withheld. Neither those nor, in a copy, Git's hide what a tree of `recorded` has.
+    """
 
     settings: Settings | None
+    git: str = ""
     hidden: tuple[str, ...] = ()
     any_links: bool = False
-    former: FormerRules | None = None
+    former: tuple[FormerRules, ...] = ()
+    recorded: tuple[TreeId, ...] = ()
 
     @property
     def digest(self) -> str:
-        parts = [self.settings.digest if self.settings else "", *self.hidden]
+        parts = [self.settings.digest if self.settings else "", self.git, *self.hidden]
         if self.former:
-            parts += [*(each.digest for each in self.former.settings), *self.former.recorded]
+            parts += [each.settings.digest + (each.tree or "") for each in self.former]
+            parts += self.recorded
         return "\0".join(parts)
 
-    @property
-    def records_links(self) -> bool:
-        if self.any_links or not self.settings:
-            return True
-        return self.settings.config.snapshot.symlinks == "record"
+    def permits_links(self, *, in_checkout: bool) -> bool:
+        setting = self.settings.config.snapshot.symlinks if self.settings else "record"
+        return setting == "record" or (setting is None and in_checkout)
 
     def hides(self, path: str) -> bool:
-        ignored = self.settings is not None and self.settings.ignores(path)
-        return ignored or any(paths.within(path, each) for each in self.hidden)
+        """Whatever Git may say."""
+        if (self.settings and self.settings.ignores(path)) or (
+            self.git and paths.metadata_in(path)
+        ):
+            return True
+        return any(paths.within(path, each) for each in self.hidden)
 
     def observed(self, directory: str, names: Sequence[str], *, directories: bool) -> Sequence[str]:
+        """Those names that AIP's own rules let through."""
         if self.settings and names:
             names = self.settings.rules.observed(directory, names, directories=directories)
         if self.hidden:
             names = [name for name in names if paths.join(directory, name) not in self.hidden]
-        if former := self.former:
-            names = [n for n in names if not former.hides(paths.join(directory, n), directories)]
+        if self.git:
+            names = [n for n in names if n[0] != "." or not paths.is_metadata(n, directories)]
         return names
+
+
+def unignored_refused(withheld: Sequence[str]) -> AipError:
+    headline = (
+        f"nothing was recorded: the rules that hid {plural(len(withheld), 'path')} are gone "
+        f"({paths.RULES_FILE} is missing, or AIP wrote other rules)"
+    )
+    hint = "put the rules back, or pass `record_unignored` to record these for good"
+    return path_error("unignored", headline, dict.fromkeys(withheld, ""), hint)
 
 
 def misnamed_refused(found: Sequence[str]) -> AipError:

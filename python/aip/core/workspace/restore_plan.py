@@ -1,7 +1,7 @@
 """Plans changes to the workspace: what to write, what to leave, and what stands in the way."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
-from typing import NamedTuple
+import unicodedata
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
 from aip.core import paths
 from aip.core.errors import path_error, plural
@@ -10,11 +10,6 @@ from aip.core.model.editing import NewTrees
 from aip.core.model.ids import TreeId
 from aip.core.model.objects import Entry
 from aip.core.model.trees import Delta, Trees, directories_below, edits_from, find
-
-
-class Plan(NamedTuple):
-    deltas: Sequence[Delta]
-    kept: Sequence[str]
 
 
 def applied(trees: Trees, current: TreeId, change: Sequence[Delta]) -> NewTrees:
@@ -56,11 +51,27 @@ def _displaced(trees: Trees, root: TreeId, written: Sequence[str]) -> list[str]:
     return displaced
 
 
-def plan(deltas: Sequence[Delta], is_protected: Callable[[str], bool]) -> Plan:
-    """Paths that other rules ignore are never deleted, and a change to one is refused."""
-    protected = {path: after for path, before, after in deltas if before and is_protected(path)}
-    refuse({path: ": it is ignored" for path, after in protected.items() if after})
-    return Plan(deltas=without(deltas, protected), kept=sorted(protected))
+def protected(deltas: Sequence[Delta], is_ignored: Callable[[str], bool]) -> list[str]:
+    """Files that the target's rules ignore are never deleted, and a change to one is refused."""
+    found = {path: after for path, before, after in deltas if before and is_ignored(path)}
+    refuse({path: ": it is ignored" for path, after in found.items() if after})
+    return list(found)
+
+
+def below_any(candidates: Iterable[str], tops: Container[str]) -> list[str]:
+    return [p for p in candidates if p in tops or any(each in tops for each in paths.ancestors(p))]
+
+
+def folded(path: str) -> str:
+    """What a filesystem that ignores case and Unicode's forms makes of a path."""
+    return unicodedata.normalize("NFD", path).casefold()
+
+
+def look_alikes(candidates: Iterable[str]) -> list[tuple[str, str]]:
+    """The pairs that are `folded` alike."""
+    first: dict[str, str] = {}
+    pairs = [(first.setdefault(folded(path), path), path) for path in sorted(candidates)]
+    return [(one, other) for one, other in pairs if one != other]
 
 
 def without(deltas: Sequence[Delta], skipped: Container[str]) -> Sequence[Delta]:
@@ -70,5 +81,7 @@ def without(deltas: Sequence[Delta], skipped: Container[str]) -> Sequence[Delta]
 def refuse(obstacles: Mapping[str, str]) -> None:
     if obstacles:
         headline = f"{plural(len(obstacles), 'path')} would have to be overwritten or deleted"
-        hint = "nothing was written; AIP never touches ignored paths, so move them away first"
+        hint = (
+            "nothing was written; AIP never touches what is ignored or in the way, so move it first"
+        )
         raise path_error("conflict", headline, obstacles, hint)

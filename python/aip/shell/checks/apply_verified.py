@@ -30,7 +30,7 @@ def apply_verified(
             store, workspace, replace(request, verified=store.tree_of(derived))
         )
     else:
-        result = replace(result, changes=[], saved=saved, kept=[], dry_run=False)
+        result = replace(result, changes=[], saved=saved, kept=[], split=[], dry_run=False)
     return VerifiedApplication(
         **asdict(result), status=checked.status, reason=checked.reason, verification=checked
     )

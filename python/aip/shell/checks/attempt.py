@@ -32,11 +32,13 @@ def attempt(
         if ended.termination == "start-failed":
             copy.discard()
             raise AipError("program-not-found", ended.cause)
-        request = SnapshotRequest(intent=intent, base=base, label=label, move_head=False)
+        request = SnapshotRequest(intent=intent, base=base, label=label)
         try:
             _require_success(argv[0], ended)
             with translated_errors():
-                result = recording.snapshot(context.store, copy.workspace, request, copy.brought)
+                result = recording.snapshot(
+                    context.store, copy.workspace, request, copy.own_scope()
+                )
         except AipError as error:
             raise copy.kept(error, "nothing was recorded") from error
         copy.discard()

@@ -1,10 +1,11 @@
 """Runs a comparison's evaluations on the workers of a Dask scheduler."""
 
 import os
+import shutil
 import time
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,8 @@ from aip.core.model.objects import Attachment, ExecutedEvidence, Object, Stream
 from aip.core.run.command import CopyOptions
 from aip.core.secrets.redaction import Redactor
 from aip.shell.checks.compare import CANCELLED, Executor, Job, run_trial
+from aip.shell.git import program
+from aip.shell.git.rules import GitRules
 from aip.shell.remote import remote
 from aip.shell.remote.pull import pull
 from aip.shell.remote.push import push
@@ -51,6 +54,8 @@ class _Assignment:
     via: str
     job: Job
     options: CopyOptions
+    bare_rules: bool
+    in_checkout: bool
 
 
 def cluster_executor(
@@ -64,6 +69,10 @@ def cluster_executor(
         hint = "install the dependencies on the workers"
         raise AipError("invalid-argument", message, hint, arguments=("with_paths",))
 
+    layout = context.store.layout
+    with ExitStack() as stack:
+        in_checkout = layout.follows_git() and bool(GitRules(layout.root, stack).checkout_of(""))
+
     def execute(states: Sequence[StateId]) -> list[Trial | str]:
         if not states:
             return []
@@ -72,6 +81,8 @@ def cluster_executor(
             via=remote.absolute(via),
             job=job,
             options=context.options,
+            bare_rules=not layout.follows_git(),
+            in_checkout=in_checkout,
         )
         with _connect(address) as client, client.as_current():
             push(context.store, via, states, allow)
@@ -196,13 +207,17 @@ def _work(version: str, assignment: _Assignment, state: StateId) -> _WorkerReply
     if stop.is_set():
         return CANCELLED
     home = os.path.realpath(distributed.get_worker().local_directory)
-    layout = Layout(f"{home}/aip-{encoding.artifact_id(os.fsencode(assignment.via))[:16]}")
+    key = os.fsencode(f"{assignment.via} {assignment.bare_rules} {assignment.in_checkout}")
+    layout = Layout(f"{home}/aip-{encoding.artifact_id(key)[:16]}")
     try:
         with translated_errors():
             os.makedirs(layout.root, 0o700, exist_ok=True)
             with WriterLock(layout.root + ".lock", patient=True):
                 if not layout.exists():
-                    creation.create(layout)
+                    if assignment.in_checkout and shutil.which("git"):
+                        # So that a copy is inspected under its own `.gitignore` files here too.
+                        program.init(layout.root)
+                    creation.create(layout, bare_rules=assignment.bare_rules)
                 with open_store(layout) as store:
                     if not store.has(state):
                         pull(store, assignment.via)

@@ -14,9 +14,10 @@ from aip.core.run.command import Command
 from aip.core.run.probe import Authorization, Observation, Policy, Probe, Request
 from aip.core.secrets.redaction import Redactor
 from aip.shell.run.runner import RunContext, Runner, open_runner, publish
+from aip.shell.store.layout import Layout
 from aip.shell.store.store import Store
 from aip.shell.system import files
-from aip.shell.workspace.settings import read_settings
+from aip.shell.workspace.ignores import open_ignores
 
 _REQUEST = "CommandProbeRequest"
 _FAULTS: dict[Termination, tuple[Code, str]] = {
@@ -29,7 +30,7 @@ _FAULTS: dict[Termination, tuple[Code, str]] = {
 
 def run_probe(context: RunContext, state: StateId, policy: Policy, request: Request) -> Probe:
     allowed = probe.authorize(policy, request)
-    directory = _in_copy(context.source.root, allowed.cwd, "", is_directory=True)
+    directory = _in_copy(context.store.layout, allowed.cwd, "", is_directory=True)
     if directory is None or not _is_real_directory(context.store, state, directory):
         detail = f"cwd {printable(allowed.cwd)} is not a recorded directory of the repository"
         raise probe.denial("cwd-not-authorized", detail)
@@ -47,14 +48,16 @@ def run_probe(context: RunContext, state: StateId, policy: Policy, request: Requ
         raise
 
 
-def _in_copy(source: str, path: str, directory: str, *, is_directory: bool = False) -> str | None:
+def _in_copy(
+    layout: Layout, path: str, directory: str, *, is_directory: bool = False
+) -> str | None:
     """The path within the copy that a policy's path means, or None if it lies outside."""
     if os.path.isabs(path):
         above, name = (path, "") if is_directory else os.path.split(path)
-        path = os.path.relpath(os.path.join(os.path.realpath(above), name), source)
-        inside = path != "." and paths.is_valid(path)
-        if inside and read_settings(source).ignores(path, is_directory):
-            return None
+        path = os.path.relpath(os.path.join(os.path.realpath(above), name), layout.root)
+        with open_ignores(layout) as ignores:
+            if path != "." and paths.is_valid(path) and ignores(path, is_directory):
+                return None
     else:
         path = os.path.normpath(os.path.join(directory, path))
     if path == ".":
@@ -70,10 +73,10 @@ def _is_real_directory(store: Store, state: StateId, directory: str) -> bool:
 
 
 def _run(runner: Runner, allowed: Authorization, request: Request, directory: str) -> Probe:
-    source, work = runner.copy.source.root, runner.copy.home.work
+    layout, work = runner.copy.store.layout, runner.copy.home.work
 
     def locate(path: str) -> str:
-        inside = _in_copy(source, path, directory)
+        inside = _in_copy(layout, path, directory)
         return os.path.join(work, directory, path) if inside is None else f"{work}/{inside}"
 
     target = locate(allowed.target) if os.path.isabs(allowed.target) else allowed.target

@@ -17,12 +17,15 @@ from aip.shell.store.store import Store
 from aip.shell.system.progress import phase
 from aip.shell.system.removal import remove_tree
 from aip.shell.system.space import require_space
+from aip.shell.workspace.ignores import Ignores
 
 _FICLONE = 0x40049409
 _FILES_PER_TASK = 256
 
 
-def choose(store: Store, tree: TreeId, settings: Settings, asked: Sequence[str]) -> tuple[str, ...]:
+def choose(
+    store: Store, tree: TreeId, settings: Settings, ignores: Ignores, asked: Sequence[str]
+) -> tuple[str, ...]:
     """The paths to bring: those asked for, and those of `aip.toml` that the workspace has."""
     source = store.layout.root
     listed = [path.strip("/") for path in settings.config.run.with_paths]
@@ -36,7 +39,7 @@ def choose(store: Store, tree: TreeId, settings: Settings, asked: Sequence[str])
             problems[path] = ": not a path inside the workspace"
         elif not os.path.exists(f"{source}/{path}"):
             problems[path] = ": the workspace has no such path"
-        elif not settings.ignores(path, os.path.isdir(f"{source}/{path}")):
+        elif not ignores(path, os.path.isdir(f"{source}/{path}")):
             problems[path] = ": it is not ignored"
         elif (entry := store.forest.find(tree, path)) and entry.kind != "dir":
             problems[path] = ": the state records it"

@@ -19,7 +19,8 @@ from aip.shell.store.store import Store
 from aip.shell.system import files, rooted
 from aip.shell.system.removal import remove_tree
 from aip.shell.workspace import listings
-from aip.shell.workspace.file_writer import rewrite
+from aip.shell.workspace.file_writer import FileWriter
+from aip.shell.workspace.settings import read_settings
 from aip.shell.workspace.workspace import Workspace
 
 _SIZE = max(4, os.cpu_count() or 1)
@@ -86,14 +87,24 @@ def _bring_to(
     """The tree's links, or None if the last run left what is simpler to discard than to undo."""
     copy = Workspace(home.work, home.stamps, persistent=True)
     try:
-        if os.path.islink(home.work) or copy.scope(scope.hidden).digest != scope.digest:
+        if (
+            os.path.islink(home.work)
+            or replace(scope, settings=read_settings(home.work)).digest != scope.digest
+        ):
             return None
-        seen = copy.observe(store, replace(scope, any_links=True))
+        seen = copy.observe(store, replace(scope, any_links=True, recorded=(last.tree,)))
         between = list(store.forest.diff(last.tree, tree))
-        if any(scope.hides(path) for path, _, _ in between):
+        deltas = list(store.forest.diff(seen.tree, tree))
+        changed = [paths.split(path)[1] for path, _, _ in [*between, *deltas]]
+        if any(scope.hides(path) for path, _, _ in between) or (
+            scope.git and paths.GIT_RULES_FILE in changed
+        ):
             return None
+        writer = FileWriter(store, home.work, home.path)
+        writer.stage(deltas)
+        writer.write(deltas, None)
+        writer.discard_displaced()
         with files.open_directory(home.work) as root:
-            rewrite(store, home.work, home.path, list(store.forest.diff(seen.tree, tree)))
             _remove_leftovers(store, root, tree, between)
             for path, directory in seen.cache.directories.items():
                 if listings.is_empty(directory):

@@ -24,6 +24,8 @@ from aip.shell.store.store import Store
 from aip.shell.system import files
 from aip.shell.system.progress import phase
 from aip.shell.system.removal import remove_tree
+from aip.shell.workspace import scopes
+from aip.shell.workspace.ignores import Ignores, open_ignores
 from aip.shell.workspace.materialize import verify_graph, write_out
 from aip.shell.workspace.settings import read_settings, settings_of
 from aip.shell.workspace.workspace import Workspace
@@ -42,6 +44,7 @@ class StateCopy:
 
     home: CopyHome
     workspace: Workspace
+    source_ignores: Ignores
 
     def __init__(
         self, store: Store, source: Workspace, state: StateId, options: CopyOptions
@@ -70,15 +73,18 @@ class StateCopy:
     def prepare(self, stack: ExitStack) -> None:
         """The copy's home stays locked until `stack` closes."""
         store, tree, asked = self.store, self.record.tree, self.options.with_paths
+        self.source_ignores = stack.enter_context(open_ignores(store.layout, self.source_settings))
         if asked or self.source_settings.config.run.with_paths:
             from aip.shell.places import dependencies
 
-            self.brought = dependencies.choose(store, tree, self.source_settings, asked)
+            self.brought = dependencies.choose(
+                store, tree, self.source_settings, self.source_ignores, asked
+            )
         parent, links = homes.parent_of(store.layout.root), None
         if self.options.reuse:
             from aip.shell.places import pool
 
-            taking = pool.take(store, parent, tree, Scope(self.settings, self.brought))
+            taking = pool.take(store, parent, tree, self._scope(self.settings))
             self.home, links = stack.enter_context(taking)
         else:
             self.home = stack.enter_context(homes.new_home(parent, names.short(self.state)))
@@ -92,6 +98,13 @@ class StateCopy:
             self.discard()
             raise
         self._identity = os.lstat(self.home.work)
+
+    def own_scope(self) -> Scope:
+        """Under the rules that the copy has now."""
+        return self._scope(read_settings(self.home.work))
+
+    def _scope(self, settings: Settings) -> Scope:
+        return scopes.of_copy(self.store.layout, settings, self.record.tree, self.brought)
 
     def _write_out(self) -> list[str]:
         checked = verify_graph(self.store, self.state)
@@ -109,9 +122,7 @@ class StateCopy:
         if self.home.pooled and self.reusable:
             from aip.shell.places import pool
 
-            pool.give_back(
-                self.home, self.record.tree, Scope(self.settings, self.brought), self.links
-            )
+            pool.give_back(self.home, self.record.tree, self._scope(self.settings), self.links)
         with suppress(OSError):
             os.utime(self.home.path)
 
@@ -147,7 +158,7 @@ class StateCopy:
         try:
             if not os.path.samestat(os.lstat(self.home.work), self._identity):
                 raise AipError("workspace-changed", "the directory was replaced")
-            seen = self.workspace.observe(self.store, self.workspace.scope(self.brought))
+            seen = self.workspace.observe(self.store, self.own_scope())
         except (AipError, OSError) as error:
             cause = files.describe(error) if isinstance(error, OSError) else error.message
             failure = "the copy could not be inspected: " + cause.replace("\n  ", ": ")
@@ -175,21 +186,17 @@ class StateCopy:
 
     def _is_ignored(self, path: str, is_directory: bool) -> bool:
         """By the workspace's rules, unless they have come to hide what the state records."""
-        rules = self.source_settings
-        if not rules.ignores(path, is_directory):
+        ignores = self.source_ignores
+        if not ignores(path, is_directory):
             return False
-        if rules.digest == self.settings.digest:
-            return True
-        hidden = next(
-            (above for above in paths.ancestors(path) if rules.ignores(above, True)), path
-        )
+        hidden = next((above for above in paths.ancestors(path) if ignores(above, True)), path)
         recorded = self.store.forest.find(self.record.tree, hidden)
         return not recorded or self.settings.ignores(path, is_directory)
 
     def differing_paths(self) -> list[str]:
         """Where the state differs from the workspace."""
         try:
-            tree = self.source.observe(self.store, self.source.scope(any_links=True)).tree
+            tree = self.source.observe(self.store, scopes.for_restoring(self.store)).tree
         except (AipError, OSError):
             # A workspace that cannot be observed may differ anywhere.
             tree = EMPTY_ID

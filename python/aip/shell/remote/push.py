@@ -20,7 +20,7 @@ from aip.shell.store.store import Store
 from aip.shell.system import engine, files
 from aip.shell.system.host import now
 from aip.shell.system.progress import phase
-from aip.shell.workspace.settings import read_settings
+from aip.shell.workspace.ignores import open_ignores
 
 _BUNDLE_BYTES = 512 << 20
 _BUNDLE_OBJECTS = 250_000
@@ -67,7 +67,11 @@ def push(store: Store, url: str, states: Sequence[StateId], allow: Collection[st
 def _refuse_recorded_directory(store: Store, remote: Remote) -> None:
     root = store.layout.root
     path = os.path.relpath(os.path.realpath(remote.directory or "/"), root)
-    if path == "." or (paths.is_valid(path) and not read_settings(root).ignores(path, True)):
+    if path != "." and not paths.is_valid(path):
+        return
+    with open_ignores(store.layout) as ignores:
+        is_ignored = path != "." and ignores(path, True)
+    if not is_ignored:
         message = f"{printable(remote.name)} is inside the workspace, and would be recorded"
         raise AipError("invalid-destination", message, "push to a directory outside it")
 

@@ -19,11 +19,14 @@ from aip.shell.system.removal import remove_tree
 
 def refuse_existing(layout: Layout) -> None:
     if layout.exists():
-        raise AipError("already-initialized", f"{printable(layout.root)} is already a repository")
+        where = f"is already a repository, stored in {printable(layout.directory)}"
+        raise AipError("already-initialized", f"{printable(layout.root)} {where}")
 
 
-def create(layout: Layout) -> None:
+def create(layout: Layout, *, bare_rules: bool) -> None:
     """The format file comes last, so that a store that has one is complete."""
+    parent = os.path.dirname(layout.directory)
+    os.makedirs(parent, exist_ok=True)
     with suppress(FileExistsError):
         os.mkdir(layout.directory, 0o700)
     if os.path.islink(layout.directory) or not os.path.isdir(layout.directory):
@@ -34,13 +37,15 @@ def create(layout: Layout) -> None:
         os.chmod(layout.directory, 0o700)
         os.mkdir(layout.packs)
     try:
+        if bare_rules:
+            files.write_atomically(layout.bare_rules, b"")
         with (
             store_over(layout, Index(layout.index, create=True)) as store,
             store.transaction() as txn,
         ):
             txn.set_name(names.HEAD, put_root(txn))
         mark(layout)
-        files.sync_directory(layout.root)
+        files.sync_directory(parent)
     except BaseException:
         with suppress(OSError):
             remove_tree(layout.directory)

@@ -1,6 +1,7 @@
 """What can go wrong with a store or a disk, as errors that name the cause and the way out."""
 
 import errno
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ HEAL = (
     "the workspace still has, and `aip repair` mends the index"
 )
 _MAKE_ROOM = "free some space (`aip clean` removes old copies) and try again"
-_NO_ACCESS = "check that this user can write to .aip and its files; if so, run `aip repair`"
+_NO_ACCESS = "check that this user can write to the store and its files; if so, run `aip repair`"
 _SQLITE_FAULTS: dict[int, tuple[Code, str]] = {
     sqlite3.SQLITE_FULL: ("no-space", _MAKE_ROOM),
     sqlite3.SQLITE_IOERR: ("storage", "check the free space and the system log, and try again"),
@@ -33,6 +34,13 @@ MISREAD = (TypeError, ValueError, LookupError, AttributeError, OverflowError)
 def damaged(identity: ObjectId) -> AipError:
     message = f"object {names.short(identity)} is damaged or missing"
     return AipError("damaged", message, HEAL, {"id": identity})
+
+
+def closed_to_this_user(directory: str) -> AipError:
+    owner = os.stat(directory).st_uid
+    why = "may not be entered" if owner == os.geteuid() else f"belongs to another user ({owner})"
+    hint = "run AIP as its owner, or change the directory's owner and permissions"
+    return AipError("storage", f"the store {printable(directory)} {why}", hint)
 
 
 @contextmanager

@@ -1,11 +1,16 @@
-"""Where things are under `.aip/`. Imports almost nothing, as it runs before the CLI has loaded."""
+"""Where a repository's store is, and what is in it.
+
+It imports almost nothing, as it runs before the CLI has loaded.
+"""
 
 import os
 
 from aip.shell.system.engine import pack_name
+from aip.shell.system.git_directories import git_directory, upward
 
 FORMAT = 1
 LAST_PACK = 99_999_999
+_BELOW_TOP = "aip-roots"
 RECENT = ".recent"
 """The suffix of the small file that amends a stamp cache."""
 
@@ -21,6 +26,9 @@ class Layout:
         self.stamps = f"{directory}/stamps"
         self.caches = (self.stamps + RECENT, self.stamps)
         """They refer to stored objects, so they must go when any may have been lost."""
+        self.bare_rules = f"{directory}/bare-rules"
+        self.seen_rules = f"{directory}/seen-rules"
+        self.traits = f"{directory}/traits"
         self.watch = f"{directory}/watch"
 
     def pack(self, number: int) -> str:
@@ -37,13 +45,44 @@ class Layout:
 
     def exists(self) -> bool:
         """A store that has lost a file still counts, or commands would act on an outer one."""
-        return any(map(os.path.exists, (self.format, self.index, self.packs)))
+        if not os.path.isdir(self.directory):
+            return False
+        return self.is_closed() or any(map(os.path.exists, (self.format, self.index, self.packs)))
+
+    def is_closed(self) -> bool:
+        """Whether this user cannot look inside."""
+        return os.path.isdir(self.directory) and not os.access(
+            self.directory, os.X_OK, effective_ids=True
+        )
+
+    def follows_git(self) -> bool:
+        return not os.path.exists(self.bare_rules)
+
+
+def in_git(root: str, top: str, git: str) -> Layout:
+    """The store of `root` in `git`, the directory of the checkout at `top`."""
+    inside = "aip" if root == top else os.path.join(_BELOW_TOP, os.path.relpath(root, top), ".aip")
+    return Layout(root, os.path.join(os.path.realpath(git), inside))
+
+
+def locate(root: str) -> Layout | None:
+    """The store of the repository at exactly this real path."""
+    for top in upward(root):
+        if (git := git_directory(top)) and (layout := in_git(root, top, git)).exists():
+            return layout
+    return layout if (layout := Layout(root)).exists() else None
 
 
 def discover(start: str) -> Layout | None:
     """The repository at or above a directory."""
-    directory = os.path.realpath(start)
-    while not (layout := Layout(directory)).exists():
-        if directory == (directory := os.path.dirname(directory)):
-            return None
-    return layout
+    return next(filter(None, map(locate, upward(os.path.realpath(start)))), None)
+
+
+def stray_store(start: str) -> str | None:
+    """A store in Git's directory whose root, below the checkout's top, is no longer there."""
+    for top in upward(start):
+        if git := git_directory(top):
+            for path, inside, _ in os.walk(stores := os.path.join(git, _BELOW_TOP)):
+                if ".aip" in inside and not os.path.exists(top + path.removeprefix(stores)):
+                    return os.path.join(path, ".aip")
+    return None

@@ -11,7 +11,7 @@ from aip.core.errors import AipError, printable
 from aip.core.model import validity
 from aip.core.model.ids import DecisionId, EvidenceId, IntentId, ObjectId, StateId, TreeId
 from aip.core.model.objects import Object, State, Tree
-from aip.shell.store.faults import MISREAD, REPAIR, damaged, translated_errors
+from aip.shell.store.faults import MISREAD, REPAIR, closed_to_this_user, damaged, translated_errors
 from aip.shell.store.forest import Forest
 from aip.shell.store.index import Index
 from aip.shell.store.layout import FORMAT, Layout
@@ -31,6 +31,8 @@ K = TypeVar("K", bound=ObjectId)
 
 def read_format(layout: Layout) -> int | None:
     """The store's format, or None if that is unreadable. A newer format is refused untouched."""
+    if layout.is_closed():
+        raise closed_to_this_user(layout.directory)
     content = (files.read_regular(layout.format, 1 << 20, "storage") or b"").strip()
     found = int(content) if content.isdigit() and len(content) < 10 else None
     if found and found > FORMAT:

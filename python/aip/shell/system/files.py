@@ -6,7 +6,7 @@ import os
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import BinaryIO
 
 from msgspec import Struct
@@ -132,3 +132,38 @@ def is_inside(directory: str, root: str) -> bool:
         if directory == (directory := os.path.dirname(directory)):
             return False
     return True
+
+
+def hand_back(directory: str) -> None:
+    """Under `sudo`, gives what root has made in a directory to that directory's owner."""
+    if os.geteuid() != 0:
+        return
+    with suppress(OSError):
+        if (owner := os.stat(directory)).st_uid == 0:
+            return
+        for _, subdirectories, names, fd in os.fwalk(directory):
+            for name in [*subdirectories, *names]:
+                with suppress(FileNotFoundError):
+                    found = os.lstat(name, dir_fd=fd)
+                    if found.st_uid == 0 and (found.st_nlink == 1 or name in subdirectories):
+                        own_like(owner, name, fd)
+
+
+def own_like(model: os.stat_result, name: str | bytes, dir_fd: int) -> None:
+    """Only root can give a file away, and only root's would lock their owner out."""
+    if os.geteuid() == 0 and model.st_uid != 0:
+        with suppress(PermissionError):
+            os.chown(name, model.st_uid, model.st_gid, dir_fd=dir_fd, follow_symlinks=False)
+
+
+def write_disposable(path: str, data: bytes) -> None:
+    """Whole or not at all, but not synced."""
+    temporary = f"{path}.{os.urandom(4).hex()}.new"
+    try:
+        with open(temporary, "wb") as file:
+            file.write(data)
+        os.replace(temporary, path)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(temporary)
+        raise

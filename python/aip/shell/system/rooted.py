@@ -1,7 +1,8 @@
 """Calls on paths below a directory descriptor, which never follow a link and reach any depth."""
 
 import os
-from collections.abc import Iterator
+import stat
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
 
 from aip.core import paths
@@ -25,20 +26,35 @@ def lstat(root: int, path: str) -> os.stat_result | None:
         return None
 
 
-def make_parents(root: int, path: str) -> None:
-    with suppress(FileNotFoundError), parent_of(root, path):
+def make_directory(root: int, path: str, mode_of: Callable[[str], int]) -> None:
+    """Makes it and those above it, unless they exist. `mode_of` is asked about each new one."""
+    with suppress(FileNotFoundError), files.descriptor(engine.open_dir(root, path)):
         return
-    for directory in paths.ancestors(path):
-        with parent_of(root, directory) as (parent, name), suppress(FileExistsError):
-            os.mkdir(name, dir_fd=parent)
+    for directory in [*paths.ancestors(path), path]:
+        if lstat(root, directory) is None:
+            with parent_of(root, directory) as (parent, name), suppress(FileExistsError):
+                os.mkdir(name, mode_of(directory), dir_fd=parent)
+                files.own_like(os.fstat(parent), name, parent)
 
 
-def prune(root: int, directory: str) -> None:
+def prune(root: int, directory: str, spared: Container[str] = ()) -> None:
     """Removes a directory if it is empty, and those above it that this leaves empty."""
     with suppress(OSError):
-        while directory:
+        while directory and directory not in spared:
             _rmdir(root, directory)
             directory, _ = paths.split(directory)
+
+
+def is_empty(root: int, path: str) -> bool:
+    with files.descriptor(engine.open_dir(root, path)) as fd, os.scandir(fd) as listing:
+        return next(listing, None) is None
+
+
+def names_in(root: int, path: str) -> dict[str, bool]:
+    """Each with whether it is a directory."""
+    with files.descriptor(engine.open_dir(root, path)) as fd, os.scandir(fd) as listing:
+        kinds = {os.fsencode(each.name): each.is_dir(follow_symlinks=False) for each in listing}
+    return {name.decode(errors="surrogateescape"): kind for name, kind in kinds.items()}
 
 
 def walk(root: int, path: str) -> Iterator[tuple[str, dict[str, bool]]]:
@@ -47,9 +63,7 @@ def walk(root: int, path: str) -> Iterator[tuple[str, dict[str, bool]]]:
     pending = [path]
     while pending:
         directory = pending.pop()
-        with files.descriptor(engine.open_dir(root, directory)) as fd, os.scandir(fd) as listing:
-            kinds = {os.fsencode(e.name): e.is_dir(follow_symlinks=False) for e in listing}
-        below = {f"{directory}/{n.decode(errors='surrogateescape')}": k for n, k in kinds.items()}
+        below = {f"{directory}/{name}": kind for name, kind in names_in(root, directory).items()}
         yield directory, below
         pending += [each for each, is_directory in below.items() if is_directory]
 
@@ -63,3 +77,7 @@ def remove_empty(root: int, path: str) -> None:
 def _rmdir(root: int, path: str) -> None:
     with parent_of(root, path) as (parent, name):
         os.rmdir(name, dir_fd=parent)
+
+
+def is_directory(found: os.stat_result | None) -> bool:
+    return found is not None and stat.S_ISDIR(found.st_mode)

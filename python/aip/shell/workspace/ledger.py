@@ -1,24 +1,22 @@
 """The working state of one scan. Revising the cache in place keeps its cost to what changed."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
 from aip.core import paths
-from aip.core.errors import storable
 from aip.core.model.objects import Entry
-from aip.core.workspace.observation import Scope
 from aip.shell.system.engine import STAMP_BYTES
 from aip.shell.workspace import listings
 from aip.shell.workspace.listings import (
     UNKNOWN,
     UNTRUSTED,
-    CachedDirectory,
-    Listing,
+    Names,
     joined,
     split,
     stamp_at,
 )
+from aip.shell.workspace.stamps import StampCache
 
 
 class Unread(Struct, frozen=True):
@@ -29,16 +27,21 @@ class Unread(Struct, frozen=True):
 
 
 class Ledger:
-    """The cached directories as revised so far, and what is left to read."""
+    """The cached directories as revised so far, and what is left to read.
 
-    def __init__(self, directories: Mapping[str, CachedDirectory], scope: Scope) -> None:
-        self.scope = scope
-        self.directories = dict(directories)
+    `withheld` has the marked names that former rules hide, by directory. `departed` has the
+    permissions that each path which is gone had withheld, and `filled` the directories that were
+    empty.
+    """
+
+    def __init__(self, cache: StampCache) -> None:
+        self.directories = dict(cache.directories)
+        self.withheld = dict(cache.withheld)
         self.edits: dict[str, dict[str, Entry | None]] = {}
         self.unread: dict[str, Unread] = {}
-        self.links: list[str] = []
-        self.specials: list[str] = []
-        self.misnamed: list[str] = []
+        self.listed: set[str] = set()
+        self.departed: dict[str, int] = {}
+        self.filled: list[str] = []
         self.new_hard_link = False
 
     @property
@@ -49,16 +52,15 @@ class Ledger:
         if files:
             self.unread[path] = Unread([number for number, _ in files], [name for _, name in files])
 
-    def listed(self, path: str, own: bytes, listing: Listing) -> list[str]:
-        """Takes in a directory's listing, and returns the subdirectories that are new."""
-        files = self._observed(path, listing.files, directories=False)
-        subdirectories = self._observed(path, listing.subdirectories, directories=True)
-        links = self._observed(path, listing.links, directories=False)
-        specials = self._observed(path, listing.specials, directories=False)
-        self.links += [paths.join(path, name) for name in links]
-        self.specials += [paths.join(path, name) for name in specials]
-        _, names, stamps, below = self.directories.get(path, UNKNOWN)
-        added = [*files, *links]
+    def take_listing(
+        self, path: str, own: bytes, found: Names, ignored: Sequence[str]
+    ) -> list[str]:
+        """Returns the subdirectories that are new."""
+        subdirectories, added = found.subdirectories, list(found.files)
+        cached = self.directories.get(path, UNKNOWN)
+        if cached is not UNKNOWN and listings.is_empty(cached) and (added or subdirectories):
+            self.filled.append(path)
+        _, names, stamps, below, _ = cached
         if names:
             old, present = split(names), set(added)
             added = list(present.difference(old))
@@ -70,18 +72,30 @@ class Ledger:
             unread.numbers.extend(range(known, known + len(added)))
             unread.names.extend(added)
             names, stamps = names + joined(added), stamps + UNTRUSTED * len(added)
-        self.directories[path] = (own, names, stamps, joined(sorted(subdirectories)))
+        self.directories[path] = (
+            own,
+            names,
+            stamps,
+            joined(sorted(subdirectories)),
+            joined(sorted(ignored)),
+        )
         before = set(split(below))
         self._drop_directories(path, before.difference(subdirectories))
         return [paths.join(path, name) for name in subdirectories if name not in before]
 
+    def withhold(self, path: str, marked: Sequence[str]) -> None:
+        self.withheld.pop(path, None)
+        if marked:
+            self.withheld[path] = list(marked)
+
     def vanished(self, path: str) -> None:
-        self.listed(path, UNTRUSTED, Listing())
+        self.take_listing(path, UNTRUSTED, Names(), ())
+        self.withhold(path, ())
 
     def read(self, path: str, stamps: bytes, entries: Iterable[Entry], gone: Sequence[int]) -> None:
         """Takes in the unread files of a directory; those numbered in `gone` had just vanished."""
         unread = self.unread[path]
-        own, names, old, subdirectories = self.directories[path]
+        own, names, old, subdirectories, ignored = self.directories[path]
         edits = self.edits.setdefault(path, {})
         edits.update(zip(unread.names, entries, strict=True))
         edits.update((unread.names[number], None) for number in gone)
@@ -92,23 +106,20 @@ class Ledger:
             for at, number in enumerate(unread.numbers):
                 revised[stamp_at(number)] = stamps[stamp_at(at)]
             stamps = bytes(revised)
-        self.directories[path] = (UNTRUSTED if gone else own, names, stamps, subdirectories)
-
-    def _observed(self, path: str, group: bytes, *, directories: bool) -> Sequence[str]:
-        if not group:
-            return ()
-        names = self.scope.observed(path, split(group), directories=directories)
-        if not group.isascii():
-            self.misnamed += [paths.join(path, name) for name in names if storable(name) != name]
-            names = [name for name in names if storable(name) == name]
-        if names:
-            paths.check_limits(paths.join(path, max(names, key=len)))
-        return names
+        self.directories[path] = (
+            UNTRUSTED if gone else own,
+            names,
+            stamps,
+            subdirectories,
+            ignored,
+        )
 
     def _drop_files(
         self, path: str, old: Sequence[str], stamps: bytes, present: set[str]
     ) -> tuple[bytes, bytes]:
         self.edits[path] = dict.fromkeys(set(old) - present)
+        gone = zip(old, listings.flags(stamps), strict=True)
+        self._depart(path, [(name, flag) for name, flag in gone if name not in present])
         staying = [number for number, name in enumerate(old) if name in present]
         kept = [old[number] for number in staying]
         stale = set(self.unread.pop(path, Unread([], [])).names)
@@ -119,7 +130,15 @@ class Ledger:
         pending = [paths.join(parent, name) for name in names]
         while pending:
             path = pending.pop()
-            _, files, _, subdirectories = self.directories.pop(path)
+            own, files, stamps, subdirectories, _ = self.directories.pop(path)
+            self._depart("", [(path, own[0])])
+            self._depart(path, zip(split(files), listings.flags(stamps), strict=True))
+            self.withheld.pop(path, None)
             self.unread.pop(path, None)
             self.edits[path] = dict.fromkeys(split(files))
             pending += [paths.join(path, name) for name in split(subdirectories)]
+
+    def _depart(self, directory: str, flagged: Iterable[tuple[str, int]]) -> None:
+        self.departed |= {
+            paths.join(directory, name): listings.denied(flag) for name, flag in flagged
+        }

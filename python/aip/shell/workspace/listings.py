@@ -1,16 +1,23 @@
 """A directory as the stamp cache holds it, in the form that the engine and `marshal` read."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct
 
-from aip.shell.system.engine import STAMP_BYTES, STAMP_LINKED, STAMP_TRUSTED
+from aip.shell.system.engine import (
+    STAMP_BYTES,
+    STAMP_LINKED,
+    STAMP_NOT_FOR_GROUP,
+    STAMP_NOT_FOR_OTHERS,
+    STAMP_TRUSTED,
+)
 
-CachedDirectory = tuple[bytes, bytes, bytes, bytes]
-"""Its stamp, its files' NUL-terminated names, their stamps, and its subdirectories' names."""
+CachedDirectory = tuple[bytes, bytes, bytes, bytes, bytes]
+"""Its stamp, its files' NUL-terminated names, their stamps, its subdirectories' names, and the
+marked names that Git ignores in it."""
 
 UNTRUSTED = bytes(STAMP_BYTES)
-UNKNOWN: CachedDirectory = (UNTRUSTED, b"", b"", b"")
+UNKNOWN: CachedDirectory = (UNTRUSTED, b"", b"", b"", b"")
 
 
 class Listing(Struct, frozen=True):
@@ -21,11 +28,37 @@ class Listing(Struct, frozen=True):
     links: bytes = b""
     specials: bytes = b""
 
+    def holds(self, name: bytes) -> bool:
+        groups = b"\0" + self.files + self.subdirectories + self.links
+        return b"\0" + name + b"\0" in groups
+
+
+class Names(Struct, frozen=True, kw_only=True):
+    """The part of a listing that a scan observes. `links` are also among `files`."""
+
+    files: Sequence[str] = ()
+    subdirectories: Sequence[str] = ()
+    links: Sequence[str] = ()
+    specials: Sequence[str] = ()
+
+    def marked(self) -> list[str]:
+        return [*self.files, *self.specials, *(name + "/" for name in self.subdirectories)]
+
+    def without(self, marked: Collection[str]) -> "Names":
+        if not marked:
+            return self
+        return Names(
+            files=[name for name in self.files if name not in marked],
+            subdirectories=[name for name in self.subdirectories if name + "/" not in marked],
+            links=[name for name in self.links if name not in marked],
+            specials=[name for name in self.specials if name not in marked],
+        )
+
 
 def cached(
     own: bytes, names: Sequence[str], stamps: bytes, subdirectories: Iterable[str]
 ) -> CachedDirectory:
-    return own, joined(names), stamps, joined(sorted(subdirectories))
+    return own, joined(names), stamps, joined(sorted(subdirectories)), b""
 
 
 def split(names: bytes) -> list[str]:
@@ -33,11 +66,28 @@ def split(names: bytes) -> list[str]:
 
 
 def joined(names: Sequence[str]) -> bytes:
-    return "\0".join([*names, ""]).encode()
+    return "\0".join([*names, ""]).encode(errors="surrogateescape")
 
 
 def stamp_at(number: int) -> slice:
     return slice(number * STAMP_BYTES, (number + 1) * STAMP_BYTES)
+
+
+def observed_in(directory: CachedDirectory) -> list[str]:
+    """Marked names."""
+    _, names, _, subdirectories, _ = directory
+    return split(names + subdirectories.replace(b"\0", b"/\0"))
+
+
+def ignored_in(directory: CachedDirectory) -> list[str]:
+    *_, ignored = directory
+    return split(ignored)
+
+
+def denied(flag: int) -> int:
+    """The permissions that a file with this flag byte withholds."""
+    group = 0o070 if flag & STAMP_NOT_FOR_GROUP else 0
+    return group | (0o007 if flag & STAMP_NOT_FOR_OTHERS else 0)
 
 
 def flags(stamps: bytes) -> bytes:
@@ -48,17 +98,18 @@ def flags(stamps: bytes) -> bytes:
 def linked(stamps: bytes) -> list[int]:
     """The numbers of the files that have other names."""
     found = flags(stamps)
-    if max(found, default=0) < STAMP_LINKED:
+    if not any(flag & STAMP_LINKED for flag in set(found)):
         return []
     return [number for number, flag in enumerate(found) if flag & STAMP_LINKED]
 
 
 def is_settled(directory: CachedDirectory) -> bool:
     """Whether any change to it must pass through its own path, where a watcher would see it."""
-    own, _, stamps, _ = directory
-    return set(flags(own + stamps)) == {STAMP_TRUSTED}
+    own, _, stamps, _, _ = directory
+    wanted = STAMP_TRUSTED | STAMP_LINKED
+    return all(flag & wanted == STAMP_TRUSTED for flag in set(flags(own + stamps)))
 
 
 def is_empty(directory: CachedDirectory) -> bool:
-    _, names, _, subdirectories = directory
+    _, names, _, subdirectories, _ = directory
     return not names and not subdirectories

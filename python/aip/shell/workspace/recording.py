@@ -1,7 +1,8 @@
 """Snapshots and status."""
 
 import os
-from collections.abc import Iterable
+import stat
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -10,8 +11,10 @@ from aip.core.model import changes
 from aip.core.model.ids import StateId
 from aip.core.model.objects import Intent
 from aip.core.results.types import Snapshot, Status
-from aip.core.workspace.observation import Scope
+from aip.core.workspace.observation import Scope, unignored_refused
 from aip.shell.store.store import Store
+from aip.shell.system import files
+from aip.shell.workspace import scopes
 from aip.shell.workspace.workspace import Workspace
 
 
@@ -22,33 +25,43 @@ class SnapshotRequest(Struct, frozen=True, kw_only=True):
     base: StateId | None
     label: str | None
     rehash: bool = False
-    move_head: bool = True
+    record_unignored: bool = False
 
 
 def status(store: Store, workspace: Workspace, *, rehash: bool) -> Status:
     head = store.head()
     tree = store.tree_of(head)
-    seen = workspace.observe(store, workspace.scope(), rehash=rehash)
+    seen = workspace.observe(store, scopes.for_recording(store), rehash=rehash)
     deltas = list(store.forest.diff(tree, seen.tree))
     workspace.remember(seen, tree, deltas)
-    ignored = _now_ignored(workspace, seen.scope, (path for path, _, after in deltas if not after))
-    return Status(head=head, changes=changes.describe(deltas, ignored))
+    scopes.note_rules(store.layout, seen.scope.settings)
+    ignored = _still_on_disk(workspace, [path for path, _, after in deltas if not after])
+    return Status(head=head, changes=changes.describe(deltas, ignored), unignored=seen.withheld)
 
 
 def snapshot(
-    store: Store, workspace: Workspace, request: SnapshotRequest, hidden: tuple[str, ...] = ()
+    store: Store, workspace: Workspace, request: SnapshotRequest, copy_scope: Scope | None = None
 ) -> Snapshot:
+    """With a `copy_scope` it records a copy of the base, and leaves HEAD."""
     from aip.shell.store import steps
+    from aip.shell.workspace import sparse
 
     with store.transaction(heal=request.rehash) as txn:
         base = request.base or store.head()
-        seen = workspace.observe(store, workspace.scope(hidden), into=txn, rehash=request.rehash)
+        scope = copy_scope or _scope(store, request)
+        seen = workspace.observe(store, scope, into=txn, rehash=request.rehash)
+        if withheld := seen.withheld:
+            raise unignored_refused(withheld)
         step = steps.record(store, txn, base=base, tree=seen.tree, intent=request.intent)
-        if request.move_head:
+        absent = sparse.absent_from(store, base) if copy_scope else seen.absent
+        sparse.note_absent(txn, step.state, absent)
+        if not copy_scope:
             txn.set_name(names.HEAD, step.state)
         if request.label is not None:
             txn.set_name(names.LABEL + request.label, step.state)
     workspace.remember(seen, seen.tree)
+    if not copy_scope:
+        scopes.accept_rules(store.layout, scope.settings)
     return Snapshot(
         state=step.state,
         operation=step.operation,
@@ -56,16 +69,23 @@ def snapshot(
         intent=step.intent,
         label=request.label,
         counts=step.counts,
-        ignored=_now_ignored(workspace, seen.scope, step.deleted),
+        ignored=_still_on_disk(workspace, step.deleted),
+        large=step.large,
         healed=len(txn.healed),
     )
 
 
-def _now_ignored(workspace: Workspace, scope: Scope, deleted: Iterable[str]) -> list[str]:
-    return [
-        path
-        for path in deleted
-        if os.path.lexists(f"{workspace.root}/{path}")
-        and scope.settings
-        and scope.settings.ignores(path)
-    ]
+def _scope(store: Store, request: SnapshotRequest) -> Scope:
+    return scopes.present(store.layout) if request.record_unignored else scopes.for_recording(store)
+
+
+def _still_on_disk(workspace: Workspace, deleted: Sequence[str]) -> list[str]:
+    """A file that is there and was not observed is ignored."""
+    there = [path for path in deleted if os.path.lexists(f"{workspace.root}/{path}")]
+    if not there:
+        return []
+    from aip.shell.system import rooted
+
+    with files.open_directory(workspace.root) as root:
+        found = {path: rooted.lstat(root, path) for path in there}
+    return [path for path, each in found.items() if each and not stat.S_ISDIR(each.st_mode)]

@@ -1,90 +1,100 @@
-"""`restore`, `apply` and `undo`: save the workspace, note a checkpoint, and only then write."""
+"""`restore` and `apply`: save the workspace, plan around what must stay, and only then write."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Sequence
+from contextlib import ExitStack, nullcontext
+from functools import partial
+from typing import Literal
 
-import msgspec
+from msgspec import Struct
 
-from aip.core import limits, names, paths
+from aip.core import paths
 from aip.core.errors import AipError
-from aip.core.model import changes, effects, encoding
+from aip.core.model import changes, effects
 from aip.core.model.editing import NewTrees
 from aip.core.model.ids import StateId, TreeId
 from aip.core.model.objects import Entry
-from aip.core.model.trees import EMPTY_ID, Delta
+from aip.core.model.trees import Delta, edits_from
 from aip.core.results.types import Restoration
 from aip.core.workspace import checkpoints, restore_plan
-from aip.core.workspace.checkpoints import Action, Checkpoint
-from aip.core.workspace.observation import FormerRules, Scope, Settings
-from aip.core.workspace.restore_plan import Plan
+from aip.core.workspace.checkpoints import Checkpoint
 from aip.shell.store import steps
-from aip.shell.store.faults import translated_errors
 from aip.shell.store.store import Store
 from aip.shell.store.transaction import Transaction
 from aip.shell.system import files
-from aip.shell.workspace import scan
-from aip.shell.workspace.file_writer import rewrite
+from aip.shell.workspace import rewriting, scopes, sparse
+from aip.shell.workspace.boundaries import Boundaries
+from aip.shell.workspace.checkpointing import change_of, last_checkpoint, written_by
+from aip.shell.workspace.ignores import ignores_of_tree, open_ignores
 from aip.shell.workspace.obstacles import ObstacleCheck
-from aip.shell.workspace.settings import read_settings
-from aip.shell.workspace.workspace import Workspace
+from aip.shell.workspace.rewriting import Rescue
+from aip.shell.workspace.settings import settings_of
+from aip.shell.workspace.workspace import ScanResult, Workspace
 
 
-class RestoreRequest(msgspec.Struct, frozen=True, kw_only=True):
-    """`state` is None for undo. `verified` is the only tree that may result, if there is one."""
+class RestoreRequest(Struct, frozen=True, kw_only=True):
+    """`verified` is the only tree that may result, if there is one."""
 
-    action: Action
-    state: StateId | None = None
+    action: Literal["restore", "apply"]
+    state: StateId
     dry_run: bool = False
     verified: TreeId | None = None
 
 
+class _Plan(Struct, frozen=True, kw_only=True):
+    target: TreeId
+    deltas: Sequence[Delta]
+    kept: Sequence[str]
+    skipped: Sequence[str]
+    check: ObstacleCheck
+
+
 def change_workspace(store: Store, workspace: Workspace, request: RestoreRequest) -> Restoration:
-    action, dry_run = request.action, request.dry_run
-    with nullcontext() if dry_run else store.lock():
-        head, last = store.head(), _checkpoint(store)
-        move = checkpoints.next_move(action, request.state, head, last)
-        with nullcontext() if dry_run else store.locked_transaction() as txn:
-            current = read_settings(workspace.root)
-            former = _former(store, last, current)
-            seen = workspace.observe(store, _scope(store, move.state, current, former), into=txn)
-            if action == "apply":
-                target = _applied(store, seen.tree, move.state).root
-            else:
-                target = store.tree_of(move.state)
-            if request.verified not in (None, target):
-                message = "the workspace changed while it was being verified"
-                raise AipError("workspace-changed", message, "nothing was written; run it again")
-            coming = _settings(store, target, current)
-            check = ObstacleCheck(workspace.root, [current, coming, *former.values()])
-            plan = _plan(check, list(store.forest.diff(seen.tree, target)), coming)
-            writes = bool(plan.deltas) or move.head != head
-            saved = _save(store, txn, seen.tree) if txn and writes else None
-        if not dry_run:
+    with ExitStack() as stack:
+        root = stack.enter_context(files.open_directory(workspace.root))
+        rescue, saved = Rescue(), None
+        if not request.dry_run:
+            stack.enter_context(store.lock())
+            rescue = rewriting.rescue_leftovers(store)
+        head = store.head()
+        new_head = request.state if request.action == "restore" else head
+        with nullcontext() if request.dry_run else store.locked_transaction() as txn:
+            seen = workspace.observe(store, scopes.for_restoring(store), into=txn)
+            plan = _plan(store, request, seen, root, stack)
+            writes = bool(plan.deltas) or new_head != head
+            if txn and writes:
+                saved = _save(store, txn, seen)
+            former = _former(store, txn, seen, plan) if txn else ()
+        split = rewriting.split_links(root, plan.deltas)
+        resumed = checkpoints.resumed(last_checkpoint(store), request.action, request.state, head)
+        if not request.dry_run:
             workspace.remember(seen, seen.tree)
-            if writes or move.resumed or move.abandons:
-                rules = {
-                    each.digest: tree for tree, each in (former | {seen.tree: current}).items()
-                }
-                begun = move.resumed or Checkpoint(
-                    action=action,
-                    target=move.state,
-                    target_head=move.head,
+            scopes.note_rules(store.layout, seen.scope.settings)
+            if writes or resumed:
+                begun = Checkpoint(
+                    action=request.action,
+                    target=request.state,
+                    target_head=new_head,
                     head=head,
-                    workspace=saved or head,
+                    workspace=resumed.workspace if resumed else saved or head,
                     pending=True,
-                    former=tuple(tree for digest, tree in rules.items() if digest != coming.digest),
+                    former=former,
                 )
-                _write(store, check, plan.deltas, begun)
-        if move.resumed and not _has_new_work(store, move.resumed, plan.deltas):
-            saved = move.resumed.saved
+                earlier = written_by(store, resumed) if resumed else ()
+                latest = rewriting.rewrite(store, plan.check, begun, plan.deltas, earlier)
+                rescue = latest if latest.state else rescue
+        if resumed and not _has_new_work(store, resumed, plan.deltas):
+            saved = resumed.saved
     return Restoration(
-        state=move.state,
-        head=move.head,
+        state=request.state,
+        head=new_head,
         previous_head=head,
         changes=changes.describe(plan.deltas),
-        saved=saved,
+        saved=rescue.state or saved,
+        displaced=list(rescue.paths),
         kept=plan.kept,
-        dry_run=dry_run,
+        skipped=plan.skipped,
+        split=split,
+        dry_run=request.dry_run,
     )
 
 
@@ -93,11 +103,10 @@ def record_applied(
 ) -> tuple[StateId, StateId | None]:
     """A derived state that is the workspace plus a state's change, and any work saved for it."""
     with store.transaction() as txn:
-        head, current = store.head(), read_settings(workspace.root)
-        scope = _scope(store, state, current, _former(store, _checkpoint(store), current))
-        seen = workspace.observe(store, scope, into=txn)
-        target = _applied(store, seen.tree, state)
-        saved = _save(store, txn, seen.tree)
+        head = store.head()
+        seen = workspace.observe(store, scopes.for_restoring(store), into=txn)
+        target, _ = _applied(store, seen, state)
+        saved = _save(store, txn, seen)
     with store.transaction() as txn:
         txn.put_all(target.made)
         step = steps.record(
@@ -106,106 +115,86 @@ def record_applied(
     return step.state, saved
 
 
-def _save(store: Store, txn: Transaction, tree: TreeId) -> StateId | None:
+def _save(store: Store, txn: Transaction, seen: ScanResult) -> StateId | None:
     """Records unsaved work, if there is any."""
     head = store.head()
-    if tree == store.tree_of(head):
+    if seen.tree == store.tree_of(head):
         return None
-    return steps.record(store, txn, base=head, tree=tree, intent=effects.SAVED).state
+    state = steps.record(store, txn, base=head, tree=seen.tree, intent=effects.SAVED).state
+    sparse.note_absent(txn, state, seen.absent)
+    return state
+
+
+def _plan(
+    store: Store, request: RestoreRequest, seen: ScanResult, root: int, stack: ExitStack
+) -> _Plan:
+    """What the current rules ignore was never observed. The target's rules count too."""
+    forest, boundaries = store.forest, Boundaries(store.layout)
+    skipped: Sequence[str] = ()
+    if request.action == "apply":
+        applied, skipped = _applied(store, seen, request.state)
+        target = applied.root
+    else:
+        target = store.tree_of(request.state)
+    if request.verified not in (None, target):
+        message = "the workspace changed while it was being verified"
+        raise AipError("workspace-changed", message, "nothing was written; run it again")
+    deltas, beyond = boundaries.within(forest.diff(seen.tree, target))
+    settings = settings_of(store, target, seen.scope.settings)
+    kept = {*restore_plan.protected(deltas, settings.ignores)}
+    deleted = [path for path, _, after in deltas if not after]
+    dropped = {above for path in deleted for above in paths.ancestors(path)}
+    dropped = {directory for directory in dropped if not forest.find(target, directory)}
+    staying = {*filter(boundaries.is_project, dropped), *sparse.absent_from(store, request.state)}
+    kept.update(restore_plan.below_any(deleted, staying) if staying else ())
+    if any(paths.split(path)[1] == paths.GIT_RULES_FILE for path, _, _ in deltas):
+        kept.update(ignores_of_tree(store, settings, target, stack).files_among(deleted))
+    deltas = restore_plan.without(deltas, kept)
+    ignores = stack.enter_context(open_ignores(store.layout, seen.scope.settings))
+    check = ObstacleCheck(
+        root,
+        why="it is ignored",
+        is_ignored=lambda path, is_directory: (
+            ignores(path, is_directory) or settings.ignores(path, is_directory)
+        ),
+    )
+    survey = check.survey(deltas)
+    restore_plan.refuse(survey.obstacles | check.folding(deltas, partial(forest.find, target)))
+    return _Plan(
+        target=target,
+        deltas=restore_plan.without(deltas, survey.present),
+        kept=sorted({*kept, *(path for path in seen.withheld if not forest.find(target, path))}),
+        skipped=sorted({*skipped, *beyond}),
+        check=check,
+    )
+
+
+def _applied(store: Store, seen: ScanResult, state: StateId) -> tuple[NewTrees, Sequence[str]]:
+    """The workspace plus a state's change, and what of that AIP never writes."""
+    change, skipped = Boundaries(store.layout).within(change_of(store, state))
+    if absent := set(sparse.absent_from(store, state)):
+        deleted = (path for path, _, after in change if not after)
+        change = restore_plan.without(change, set(restore_plan.below_any(deleted, absent)))
+    return store.forest.adopt(restore_plan.applied(store.forest, seen.tree, change)), skipped
+
+
+def _former(store: Store, txn: Transaction, seen: ScanResult, plan: _Plan) -> tuple[TreeId, ...]:
+    """The rules of a missing `.aipignore` get a tree, to outlive the writing of another."""
+    old = seen.tree
+    for rules in seen.scope.former:
+        if rules.tree is None and any(path == paths.RULES_FILE for path, _, _ in plan.deltas):
+            content = rules.settings.files[paths.RULES_FILE]
+            entry = Entry(
+                name=paths.RULES_FILE, kind="file", id=txn.put_artifact(content), size=len(content)
+            )
+            with_rules = store.forest.edit(old, edits_from([(paths.RULES_FILE, entry)]))
+            txn.put_all(with_rules.made)
+            old = with_rules.root
+    trees = [rules.tree for rules in seen.scope.former if rules.tree]
+    return rewriting.former_after(store, trees, plan.deltas, old, plan.target)
 
 
 def _has_new_work(store: Store, resumed: Checkpoint, deltas: Sequence[Delta]) -> bool:
     """Whether finishing an interrupted run replaces anything that was written since."""
     tree = store.tree_of(resumed.workspace)
     return any(before and before != store.forest.find(tree, path) for path, before, _ in deltas)
-
-
-def _settings(store: Store, tree: TreeId, current: Settings) -> Settings:
-    """The rules of a tree, which may have the workspace's own files. Those may not be stored."""
-
-    def read(name: str, limit: int) -> bytes:
-        entry, own = store.forest.find(tree, name), current.files[name]
-        if entry and entry.id == encoding.artifact_id(own):
-            return own
-        return store.read_file(tree, name, limit)
-
-    return Settings(
-        read(paths.RULES_FILE, limits.RULES_BYTES), read(paths.CONFIG_FILE, limits.CONFIG_BYTES)
-    )
-
-
-def _former(store: Store, last: Checkpoint | None, current: Settings) -> dict[TreeId, Settings]:
-    trees = checkpoints.former_trees(last, store.head())
-    return {tree: _settings(store, tree, current) for tree in trees}
-
-
-def _scope(
-    store: Store, state: StateId, current: Settings, former: Mapping[TreeId, Settings]
-) -> Scope:
-    trees = store.tree_of(store.head()), store.tree_of(state)
-    rules = FormerRules(tuple(former.values()), trees, store.forest) if former else None
-    return Scope(current, any_links=True, former=rules)
-
-
-def _plan(check: ObstacleCheck, deltas: list[Delta], coming: Settings) -> Plan:
-    """What the current rules ignore was never observed. The target's rules count too."""
-    plan = restore_plan.plan(deltas, coming.ignores)
-    obstacles, present = check.survey(plan.deltas)
-    restore_plan.refuse(obstacles)
-    return plan._replace(deltas=restore_plan.without(plan.deltas, present))
-
-
-def _write(store: Store, check: ObstacleCheck, deltas: Sequence[Delta], begun: Checkpoint) -> None:
-    started = False
-
-    def ready() -> None:
-        nonlocal started
-        with store.locked_transaction(heal=True) as txn:
-            _confirm(txn, check, deltas)
-            txn.set_name(names.UNDO, msgspec.json.encode(begun).decode())
-        started = True
-
-    try:
-        with translated_errors():
-            rewrite(store, check.root, store.layout.directory, deltas, ready)
-            with store.locked_transaction() as txn:
-                finished = msgspec.structs.replace(begun, pending=False)
-                txn.set_name(names.UNDO, msgspec.json.encode(finished).decode())
-                txn.set_name(names.HEAD, begun.target_head)
-    except AipError as error:
-        if not started:
-            raise
-        message = f"{error.message}\nthe workspace may be partly changed; nothing in it is lost"
-        hint = "remove the cause and run the command again to finish, or `aip undo` to go back"
-        raise AipError(error.code, message, hint, error.details) from error
-
-
-def _confirm(txn: Transaction, check: ObstacleCheck, deltas: Sequence[Delta]) -> None:
-    """Looks once more at what is about to be replaced. Only bytes with a sound stored copy may
-    go, so a file whose copy is damaged is stored again."""
-    appeared, _ = check.survey(deltas)
-    if appeared:
-        raise scan.changed_meanwhile(appeared)
-    doomed: dict[str, list[Entry]] = {}
-    for path, before, _ in deltas:
-        if before:
-            doomed.setdefault(paths.split(path)[0], []).append(before)
-    identities = {entry.id for entries in doomed.values() for entry in entries}
-    unsound = txn.missing(identities)
-    txn.appender.skip([bytes.fromhex(identity) for identity in identities - unsound])
-    with files.open_directory(check.root) as top:
-        scan.read_again(top, doomed, txn.appender if unsound else None, "confirming files")
-
-
-def _checkpoint(store: Store) -> Checkpoint | None:
-    text = store.name(names.UNDO)
-    try:
-        return msgspec.json.decode(text, type=Checkpoint) if text else None
-    except (msgspec.DecodeError, ValueError):
-        raise AipError("damaged", "the undo checkpoint is damaged", "run `aip repair`") from None
-
-
-def _applied(store: Store, current: TreeId, state: StateId) -> NewTrees:
-    parent = store.parent_of(state)
-    change = store.forest.diff(store.tree_of(parent) if parent else EMPTY_ID, store.tree_of(state))
-    return store.forest.adopt(restore_plan.applied(store.forest, current, list(change)))

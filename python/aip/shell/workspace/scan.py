@@ -2,7 +2,8 @@
 
 import errno
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from aip.core import paths
@@ -14,13 +15,18 @@ from aip.shell.system.engine import Fault
 from aip.shell.system.progress import phase
 from aip.shell.workspace.ledger import Ledger
 from aip.shell.workspace.listings import Listing
+from aip.shell.workspace.sieve import Sieve
 from aip.shell.workspace.stat_pass import StatPass
 
 MOVED = (0, errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 """The faults that mean a path is not what it was, rather than that it cannot be read."""
 _VANISHED = (engine.OPENING, errno.ENOENT)
-_CHANGED = ("", 0)
-_QUIESCE = "let editors and build tools finish, then try again"
+_RETRY_SECONDS = 1.0
+_LONGEST_PAUSE = 0.05
+_QUIESCE = (
+    "let editors and build tools finish, then try again; "
+    f"ignore a file that is always being written, such as a log, in {paths.RULES_FILE}"
+)
 
 
 def errno_of(fault: Fault) -> int:
@@ -38,76 +44,127 @@ def stale_directories(stat_pass: StatPass, ledger: Ledger) -> list[str]:
 
 
 def list_directories(
-    root: int, ledger: Ledger, changed: Iterable[str], clock: engine.Clock | None
+    root: int, ledger: Ledger, sieve: Sieve, changed: Iterable[str], clock: engine.Clock | None
 ) -> set[str]:
     """Lists level by level, so that an ignored directory is never opened. Returns the new ones."""
-    levels: dict[int, list[str]] = {}
-    for path in changed:
-        levels.setdefault(paths.depth(path), []).append(path)
+    levels: dict[int, set[str]] = {}
     new: set[str] = set()
     faults: dict[str, Fault] = {}
+
+    def enqueue(directories: Iterable[str]) -> None:
+        for path in directories:
+            if path not in ledger.listed:
+                levels.setdefault(paths.depth(path), set()).add(path)
+
+    enqueue(changed)
     with phase("listing directories") as tick:
         while levels:
-            depth = min(levels)
-            level = [p for p in levels.pop(depth) if p in ledger.directories or p in new or not p]
-            listings = engine.list_dirs(root, level, clock, lambda done: tick(len(new) + done))
-            for path, ((own, groups), fault) in zip(level, listings, strict=True):
+            waiting = sorted(levels.pop(min(levels)))
+            level = [
+                path for path in waiting if path in ledger.directories or path in new or not path
+            ]
+            ledger.listed.update(level)
+            answers = engine.list_dirs(root, level, clock, lambda done: tick(len(new) + done))
+            stamps, found = {}, {}
+            for path, ((own, groups), fault) in zip(level, answers, strict=True):
                 if not fault:
-                    if found := ledger.listed(path, own, Listing(*groups)):
-                        new.update(found)
-                        levels.setdefault(depth + 1, []).extend(found)
+                    stamps[path], found[path] = own, Listing(*groups)
+                    enqueue(sieve.git.notice(path, found[path]) if sieve.git else ())
                 elif errno_of(fault) == errno.ENOENT and path:
                     ledger.vanished(path)
                 else:
                     faults[path or "."] = fault
+            for path, sifted in sieve.sift(found).items():
+                below = ledger.take_listing(path, stamps[path], sifted.names, sifted.ignored)
+                ledger.withhold(path, sifted.withheld)
+                new.update(below)
+                enqueue(below)
             tick(len(new))
     raise_faults(faults)
-    if ledger.misnamed:
-        raise observation.misnamed_refused(ledger.misnamed)
-    if ledger.specials:
-        raise observation.specials_refused(ledger.specials)
-    if ledger.links and not ledger.scope.records_links:
-        raise observation.links_refused({path: _target(root, path) for path in ledger.links})
+    _raise_refusals(root, sieve)
     return new
+
+
+def _raise_refusals(root: int, sieve: Sieve) -> None:
+    if sieve.git and (directories := sieve.git.changed_meanwhile()):
+        raise changed_meanwhile(paths.join(path, paths.GIT_RULES_FILE) for path in directories)
+    if sieve.misnamed:
+        raise observation.misnamed_refused(sieve.misnamed)
+    if sieve.specials:
+        raise observation.specials_refused(sieve.specials)
+    if sieve.links and not sieve.scope.any_links:
+        raise observation.links_refused({path: _target(root, path) for path in sieve.links})
 
 
 def read_files(
     root: int,
     ledger: Ledger,
+    sieve: Sieve,
     clock: engine.Clock | None,
     appender: engine.Appender | None,
 ) -> None:
     jobs = [(path, unread.names) for path, unread in sorted(ledger.unread.items())]
     with phase("reading files", ledger.unread_count) as tick:
-        outcomes = engine.read_files(root, jobs, clock, appender, tick)
+        readings = engine.read_files(root, jobs, clock, appender, tick)
     faults: dict[str, Fault] = {}
-    for (path, names), (stamps, kinds, ids, sizes, failed) in zip(jobs, outcomes, strict=True):
+    for (path, names), (stamps, kinds, ids, sizes, failed) in zip(jobs, readings, strict=True):
         gone = [number for number, fault in failed if fault == _VANISHED]
-        faults.update(
-            (paths.join(path, names[number]), fault)
-            for number, fault in failed
-            if fault != _VANISHED
-        )
-        if "link" in kinds and not ledger.scope.records_links:
-            faults[paths.join(path, names[kinds.index("link")])] = _CHANGED
+        faults |= {paths.join(path, names[n]): fault for n, fault in failed if fault != _VANISHED}
+        if "link" in kinds and sieve.refuses_links(path):
+            raise changed_meanwhile([paths.join(path, names[kinds.index("link")])])
         ledger.read(path, stamps, map(Entry, names, kinds, ids, sizes), gone)
-    raise_faults(faults)
+    # Their stamps are blank, so the next scan reads them again.
+    for path, entry in _retried(root, faults, appender).items():
+        directory, name = paths.split(path)
+        if entry and entry.kind == "link" and sieve.refuses_links(directory):
+            raise changed_meanwhile([path])
+        ledger.edits[directory][name] = entry
 
 
-def read_again(
-    root: int, expected: Mapping[str, Sequence[Entry]], appender: engine.Appender | None, name: str
-) -> None:
-    """Reads files whose hashes are known, to store them or to be sure of them."""
-    jobs = [(path, [entry.name for entry in entries]) for path, entries in expected.items()]
-    with phase(name, sum(map(len, expected.values()))) as tick:
-        outcomes = engine.read_files(root, jobs, None, appender, tick)
+def read_paths(
+    root: int, wanted: Iterable[str], appender: engine.Appender | None, name: str
+) -> tuple[dict[str, Entry], dict[str, Fault]]:
+    """The files that could be read, and the faults of the others."""
+    jobs: dict[str, list[str]] = {}
+    for directory, file in map(paths.split, wanted):
+        jobs.setdefault(directory, []).append(file)
+    with phase(name, sum(map(len, jobs.values()))) as tick:
+        readings = engine.read_files(root, list(jobs.items()), None, appender, tick)
+    found: dict[str, Entry] = {}
     faults: dict[str, Fault] = {}
-    for (path, entries), (_, _, ids, _, failed) in zip(expected.items(), outcomes, strict=True):
-        causes = dict(failed)
-        for number, (entry, found) in enumerate(zip(entries, ids, strict=True)):
-            if entry.id != found:
-                faults[paths.join(path, entry.name)] = causes.get(number, _CHANGED)
+    for (directory, names), (_, kinds, ids, sizes, failed) in zip(
+        jobs.items(), readings, strict=True
+    ):
+        found |= {paths.join(directory, e.name): e for e in map(Entry, names, kinds, ids, sizes)}
+        faults |= {paths.join(directory, names[number]): fault for number, fault in failed}
+    return {path: entry for path, entry in found.items() if path not in faults}, faults
+
+
+def read_patiently(
+    root: int, wanted: Iterable[str], appender: engine.Appender | None, name: str
+) -> dict[str, Entry | None]:
+    """Every one of the files as it is when it holds still, or None if it has gone."""
+    found, faults = read_paths(root, wanted, appender, name)
+    return {**found, **_retried(root, faults, appender)}
+
+
+def _retried(
+    root: int, faults: Mapping[str, Fault], appender: engine.Appender | None
+) -> dict[str, Entry | None]:
+    """Reads again, for a moment, the files that changed during their read."""
+    found: dict[str, Entry | None] = {}
+    deadline, pause = time.monotonic() + _RETRY_SECONDS, 0.0
+    while faults and all(errno_of(fault) in MOVED for fault in faults.values()):
+        time.sleep(pause)
+        more, faults = read_paths(root, faults, appender, "reading busy files")
+        found |= more
+        found |= {path: None for path, fault in faults.items() if fault == _VANISHED}
+        faults = {path: fault for path, fault in faults.items() if path not in found}
+        if time.monotonic() > deadline:
+            break
+        pause = min(2 * pause + 0.001, _LONGEST_PAUSE)
     raise_faults(faults)
+    return found
 
 
 def raise_faults(faults: Mapping[str, Fault]) -> None:

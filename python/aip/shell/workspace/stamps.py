@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from aip.core.model.ids import TreeId
     from aip.shell.workspace.listings import CachedDirectory
 
-_MAGIC = b"AIP stamps 1\n"
+_MAGIC = b"AIP stamps 2\n"
 _HEADER = len(_MAGIC) + 8
 _MOST_AMENDED = 32
 """The whole cache is written again once one directory in this many has changed."""
@@ -37,6 +37,9 @@ class StampCache:
         self.overlay: list[tuple[str, tuple[Any, ...] | None]] = []
         self.scope = ""
         self.refusable_links = False
+        self.withheld: dict[str, list[str]] = {}
+        self.git: dict[str, Any] = {}
+        """What `GitFollower` needs, to tell whether Git would still answer as it did."""
         self.token = ""
         self.unsettled: set[str] = set()
         self.unwatched: set[str] = set()

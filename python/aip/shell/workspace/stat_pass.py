@@ -50,7 +50,7 @@ class StatPass:
             self.paths = [path for path in suspects if path in cache.directories]
 
 
-_head_starts: dict[str, tuple[Layout, int, StatPass]] = {}
+_head_starts: dict[str, tuple[int, StatPass]] = {}
 
 
 def start_early(directory: str) -> None:
@@ -62,16 +62,16 @@ def start_early(directory: str) -> None:
             if not lock.is_held(layout.lock):
                 cache = stamps.load(layout.stamps, StampCache())
                 started = StatPass(layout.root, cache, layout.watch)
-                _head_starts[layout.root] = layout, packed, started
+                _head_starts[layout.directory] = packed, started
     except OSError:
         # The command scans for itself, and reports any error that lasts.
         return
 
 
-def claim_head_start(root: str) -> StatPass | None:
+def claim_head_start(layout: Layout) -> StatPass | None:
     """The pass that the CLI started, unless it is too old or a writer has been at work since."""
-    if root not in _head_starts:
+    if layout.directory not in _head_starts:
         return None
-    layout, packed, started = _head_starts.pop(root)
+    packed, started = _head_starts.pop(layout.directory)
     recent = time.monotonic() - started.started < _HEAD_START_SECONDS
     return started if recent and layout.packed_bytes() == packed else None

@@ -2,26 +2,28 @@
 
 import copy
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import astuple
 
+from aip.core import paths
+from aip.core.errors import storable
 from aip.core.model import encoding
-from aip.core.model.encoding import Encoded
 from aip.core.model.ids import TreeId
-from aip.core.model.objects import Entry, Tree
+from aip.core.model.objects import Entry
 from aip.core.model.trees import EMPTY_ID, Delta, Edits, edits_from
 from aip.core.workspace.observation import Scope
 from aip.shell.store.store import Store
 from aip.shell.system import engine, files, lock
 from aip.shell.system.progress import phase
 from aip.shell.workspace import listings, scan, stamps
+from aip.shell.workspace.git_follower import GitFollower
 from aip.shell.workspace.ledger import Ledger
 from aip.shell.workspace.listings import CachedDirectory
-from aip.shell.workspace.settings import read_settings
+from aip.shell.workspace.sieve import Sieve
 from aip.shell.workspace.stamps import StampCache
 from aip.shell.workspace.stat_pass import StatPass, claim_head_start
 
@@ -34,13 +36,21 @@ _TRUSTED = {"ef53", "58465342", "9123683e", "2fc12fc1", "f2f52010", "ca451a4e", 
 _FEW_SUSPECTS = 64
 
 
-class ScanResult(Struct, frozen=True):
-    """The tree that was seen, which may not be stored, and the stamps that go with it."""
+class ScanResult(Struct, frozen=True, kw_only=True):
+    """The tree that was seen, which may not be stored, and the stamps that go with it. `absent` is
+    what sparse checkouts leave out."""
 
     tree: TreeId
     scope: Scope
     cache: StampCache
     learned: bool
+    absent: Sequence[str] = ()
+
+    @property
+    def withheld(self) -> list[str]:
+        """The marked paths that former rules hide."""
+        names = self.cache.withheld.items()
+        return sorted(storable(paths.join(path, name)) for path, inside in names for name in inside)
 
 
 class Workspace:
@@ -54,9 +64,6 @@ class Workspace:
         self._path, self._persistent, self._watch = stamps_path, persistent, watch
         self._cache = StampCache()
 
-    def scope(self, hidden: tuple[str, ...] = (), *, any_links: bool = False) -> Scope:
-        return Scope(read_settings(self.root), hidden, any_links)
-
     def observe(
         self, store: Store, scope: Scope, *, into: "Transaction | None" = None, rehash: bool = False
     ) -> ScanResult:
@@ -66,27 +73,42 @@ class Workspace:
     def _observe(
         self, store: Store, scope: Scope, stat_pass: StatPass, into: "Transaction | None"
     ) -> ScanResult:
-        cache = stat_pass.cache
-        with files.open_directory(self.root) as root:
-            ledger, new = self._list(root, stat_pass, scope)
+        cache, ledger = stat_pass.cache, Ledger(stat_pass.cache)
+        with files.open_directory(self.root) as root, ExitStack() as stack:
+            sieve = self._sieve(store, scope, cache, stack)
+            new = self._list(root, stat_pass, ledger, sieve)
             fused = into if into and into.prepare_for_files(ledger.unread_count) else None
             if ledger.unread:
-                scan.read_files(root, ledger, self.clock(), fused.appender if fused else None)
+                scan.read_files(
+                    root, ledger, sieve, self.clock(), fused.appender if fused else None
+                )
             if ledger.new_hard_link and not stat_pass.complete:
                 # Its other name is somewhere, and a watcher sees a write under one name only.
                 return self._observe(store, scope, StatPass(self.root, cache, None), into)
-            edits, tree = _amended(cache, ledger.edits), cache.anchor
-            made: Iterable[Encoded[Tree]] = ()
-            with phase("building trees"):
-                if edits or not tree:
-                    built = store.forest.edit(tree or EMPTY_ID, edits)
-                    tree, made = built.root, built.made
-            _check_settings(store, tree, scope)
+            edits, tree = _overlaid(_overlay_of(cache), ledger.edits), cache.anchor
             if into:
-                _store_files(root, edits, ledger.edits if fused else {}, into)
-                into.put_all(made)
-        revised = _revised(stat_pass, ledger, new)
-        return ScanResult(tree=tree, scope=scope, cache=revised or cache, learned=bool(revised))
+                stored = _store_files(root, edits, ledger.edits if fused else {}, into)
+                edits = _overlaid(edits, stored)
+        with phase("building trees"):
+            if edits or not tree:
+                built = store.forest.edit(tree or EMPTY_ID, edits)
+                tree = built.root
+                if into:
+                    into.put_all(built.made)
+        _check_settings(store, tree, scope)
+        if self.root == store.layout.root and (ledger.departed or ledger.filled):
+            from aip.shell.workspace.traits import note_traits
+
+            with suppress(OSError):
+                note_traits(store.layout.traits, denied=ledger.departed, empty=ledger.filled)
+        revised = _revised(stat_pass, ledger, sieve, new)
+        return ScanResult(
+            tree=tree,
+            scope=scope,
+            cache=revised or cache,
+            learned=bool(revised),
+            absent=sieve.git.absent() if sieve.git else (),
+        )
 
     def remember(self, seen: ScanResult, anchor: TreeId, deltas: Iterable[Delta] = ()) -> None:
         """Keeps what a scan learned. `deltas` lead from the stored tree `anchor` to what it saw."""
@@ -108,11 +130,13 @@ class Workspace:
     def adopt(self, tree: TreeId, directories: dict[str, CachedDirectory]) -> None:
         """Keeps the stamps of a whole copy of `tree`, which were taken under no rules."""
         cache = StampCache()
-        cache.directories, cache.scope = directories, Scope(None).digest
-        self.remember(ScanResult(tree=tree, scope=Scope(None), cache=cache, learned=True), tree)
+        cache.directories, cache.scope = directories, Scope(settings=None).digest
+        self.remember(
+            ScanResult(tree=tree, scope=Scope(settings=None), cache=cache, learned=True), tree
+        )
 
     def _stat_pass(self, store: Store, scope: Scope, rehash: bool) -> StatPass:
-        stat_pass = claim_head_start(self.root)
+        stat_pass = claim_head_start(store.layout) if self.root == store.layout.root else None
         cache = stat_pass.cache if stat_pass else self._cache
         if self._path and self._persistent and not stat_pass:
             cache = stamps.load(self._path, cache)
@@ -124,18 +148,38 @@ class Workspace:
             return stat_pass
         return StatPass(self.root, cache, None)
 
-    def _list(self, root: int, stat_pass: StatPass, scope: Scope) -> tuple[Ledger, set[str]]:
-        cache = stat_pass.cache
-        ledger = Ledger(cache.directories, scope)
-        changed = scan.stale_directories(stat_pass, ledger)
+    def _sieve(self, store: Store, scope: Scope, cache: StampCache, stack: ExitStack) -> Sieve:
+        git = None
+        if scope.git:
+            git = GitFollower(
+                root=self.root,
+                source=store.layout.root,
+                scratch=os.path.dirname(self._path or store.layout.stamps),
+                cache=cache,
+                stack=stack,
+            )
+            if cache.scope != scope.digest:
+                git.doubt_all()
+        return Sieve(store, self.root, scope, git, stack)
+
+    def _list(self, root: int, stat_pass: StatPass, ledger: Ledger, sieve: Sieve) -> set[str]:
+        """Returns the directories that are new."""
+        cache, scope = stat_pass.cache, sieve.scope
+        # This first, while the stat pass still runs.
+        changed = sieve.git.outdated() if sieve.git else set()
+        changed.update(scan.stale_directories(stat_pass, ledger))
         if cache.scope != scope.digest or (cache.refusable_links and not scope.any_links):
-            changed = list(cache.directories)
+            changed = set(cache.directories)
             if scope.settings:
                 # Parsed here, so that a malformed line fails even a scan that finds no file.
                 _ = scope.settings.rules
         if not changed and cache.directories:
-            return ledger, set()
-        return ledger, scan.list_directories(root, ledger, changed or [""], self.clock())
+            return set()
+        clock = self.clock()
+        if sieve.git and not clock:
+            sieve.git.doubt_all()
+            changed = set(cache.directories)
+        return scan.list_directories(root, ledger, sieve, changed or [""], clock)
 
     def clock(self) -> engine.Clock | None:
         """The filesystem's "now", or None where stamps cannot be trusted or kept."""
@@ -149,12 +193,15 @@ class Workspace:
         return None
 
 
-def _amended(cache: StampCache, fresh: Edits) -> Edits:
-    if not cache.overlay:
-        return fresh
-    older = edits_from((path, Entry(*entry) if entry else None) for path, entry in cache.overlay)
-    both = {path: {**older[path], **fresh[path]} for path in older.keys() & fresh.keys()}
-    return {**older, **fresh, **both}
+def _overlay_of(cache: StampCache) -> Edits:
+    return edits_from((path, Entry(*entry) if entry else None) for path, entry in cache.overlay)
+
+
+def _overlaid(older: Edits, newer: Edits) -> Edits:
+    if not older or not newer:
+        return older or newer
+    both = {path: {**older[path], **newer[path]} for path in older.keys() & newer.keys()}
+    return {**older, **newer, **both}
 
 
 def _check_settings(store: Store, tree: TreeId, scope: Scope) -> None:
@@ -167,39 +214,38 @@ def _check_settings(store: Store, tree: TreeId, scope: Scope) -> None:
             raise scan.changed_meanwhile([name])
 
 
-def _store_files(root: int, edits: Edits, done: Edits, txn: "Transaction") -> None:
-    """A known hash is no proof that the bytes are stored, since `status` hashes without storing."""
+def _store_files(root: int, edits: Edits, done: Edits, txn: "Transaction") -> Edits:
+    """A known hash is no proof that the bytes are stored, since `status` hashes without storing.
+    Returns what it stored, which is newer if a file has changed again."""
     doubtful = {
-        path: [entry for name, entry in changes.items() if entry and name not in done.get(path, ())]
+        paths.join(path, name): entry.id
         for path, changes in edits.items()
         if changes is not done.get(path)
+        for name, entry in changes.items()
+        if entry and name not in done.get(path, ())
     }
-    missing = txn.missing(entry.id for entries in doubtful.values() for entry in entries)
-    wanted = {path: [e for e in entries if e.id in missing] for path, entries in doubtful.items()}
-    if missing:
-        wanted = {path: entries for path, entries in wanted.items() if entries}
-        scan.read_again(root, wanted, txn.appender, "storing files")
+    if not (missing := txn.missing(doubtful.values())):
+        return {}
+    wanted = [path for path, identity in doubtful.items() if identity in missing]
+    return edits_from(scan.read_patiently(root, wanted, txn.appender, "storing files").items())
 
 
-def _revised(stat_pass: StatPass, ledger: Ledger, new: set[str]) -> StampCache | None:
-    old, directories, scope = stat_pass.cache, ledger.directories, ledger.scope
+def _revised(stat_pass: StatPass, ledger: Ledger, sieve: Sieve, new: set[str]) -> StampCache | None:
+    old, directories, scope = stat_pass.cache, ledger.directories, sieve.scope
+    git = sieve.git.memory(directories) if sieve.git else {}
     same_epoch = old.token.partition(" ")[0] == stat_pass.token.partition(" ")[0]
     watch_is_current = not stat_pass.token or (same_epoch and len(stat_pass.paths) <= _FEW_SUSPECTS)
-    unchanged = not ledger.edits and old.scope == scope.digest and directories == old.directories
-    if unchanged and watch_is_current and (scope.any_links or not old.refusable_links):
+    refusable_links = scope.any_links and (bool(sieve.links) or old.refusable_links)
+    before = (old.scope, old.git, old.withheld, old.refusable_links, old.directories)
+    after = (scope.digest, git, ledger.withheld, refusable_links, directories)
+    if not ledger.edits and before == after and watch_is_current:
         return None
     cache = StampCache()
     cache.whole_header, cache.recent_header = old.whole_header, old.recent_header
-    cache.whole = old.whole
-    cache.directories, cache.scope, cache.token = directories, scope.digest, stat_pass.token
-    if scope.any_links and (ledger.links or old.refusable_links):
-        cache.refusable_links = not replace(scope, any_links=False).records_links
+    cache.whole, cache.token = old.whole, stat_pass.token
+    cache.scope, cache.git, cache.withheld, cache.refusable_links, cache.directories = after
     if stat_pass.token:
-        examined = (
-            directories.keys()
-            if stat_pass.complete
-            else directories.keys() & {*stat_pass.paths, *new}
-        )
+        examined = directories.keys() & {*stat_pass.paths, *ledger.listed}
         cache.unsettled = {p for p in examined if not listings.is_settled(directories[p])}
         cache.unwatched = stat_pass.unwatched | new | (set() if old.directories else {""})
     return cache

@@ -27,7 +27,14 @@ def start(layout: Layout) -> None:
         raise AipError("watch-failed", "the watcher needs inotify, which only Linux has")
     os.makedirs(layout.watch, 0o700, exist_ok=True)
     # -P keeps the workspace's own modules off the watcher's path.
-    argv = [sys.executable, "-P", "-m", "aip.shell.workspace.watch.daemon", layout.root]
+    argv = [
+        sys.executable,
+        "-P",
+        "-m",
+        "aip.shell.workspace.watch.daemon",
+        layout.root,
+        layout.directory,
+    ]
     started = subprocess.run(
         argv, stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True
     )

@@ -52,11 +52,16 @@ class Watcher:
             waiting = select.poll()
             waiting.register(listener, select.POLLIN)
             waiting.register(self._inotify, select.POLLIN)
-            while home and self._socket_inode() == home:
+            while home and self._socket_inode() == home and self._is_in_place():
                 ready = [fd for fd, _ in waiting.poll(_IDLE_MS)]
                 self._drain(0)
                 if listener.fileno() in ready and not self._answer(listener):
                     return
+
+    def _is_in_place(self) -> bool:
+        with suppress(OSError):
+            return os.path.samestat(os.stat(self._layout.root), self._root)
+        return False
 
     def _socket_inode(self) -> int | None:
         found = files.identity(f"{self._layout.watch}/socket")
@@ -74,8 +79,11 @@ class Watcher:
     def _changes(
         self, root: tuple[int, int], token: str, unwatched: list[str]
     ) -> tuple[str, list[str] | None, list[str]] | None:
-        in_place = os.path.samestat(os.stat(self._layout.root), self._root)
-        if root != (self._root.st_dev, self._root.st_ino) or not in_place or self._problem:
+        if (
+            root != (self._root.st_dev, self._root.st_ino)
+            or not self._is_in_place()
+            or self._problem
+        ):
             return None
         for path in unwatched:
             self._watch(path)
@@ -141,9 +149,9 @@ class Watcher:
         return bool(events)
 
 
-def main(root: str) -> None:
+def main(root: str, store: str) -> None:
     """Returns to the caller once a detached child listens, or another watcher does."""
-    layout = Layout(root)
+    layout = Layout(root, store)
     os.chdir("/")
     os.umask(0o077)
     if not lock.try_lock(lock.open_lock(f"{layout.watch}/lock")):
@@ -167,4 +175,4 @@ def main(root: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

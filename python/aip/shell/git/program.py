@@ -1,0 +1,122 @@
+"""Runs Git, never to change a user's repository. Any failure is an error: AIP does not guess."""
+
+import os
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from aip.core.errors import AipError, printable
+
+# Git's other variables may describe another repository, as they do inside a hook.
+_INHERITED = ("GIT_CONFIG_", "GIT_EXEC_PATH")
+_QUESTION_BYTES = 8192
+"""No pipe is smaller, so writing this much cannot block while Git waits to be read."""
+_ANSWER_FIELDS = 4
+
+
+def ask(top: str, *arguments: str, may_find_nothing: bool = False) -> str:
+    with _start(top, top, arguments) as git:
+        output, complaint = git.communicate()
+    if git.returncode not in (0, int(may_find_nothing)):
+        raise _failed(top, complaint)
+    return output.decode(errors="surrogateescape")
+
+
+def init(directory: str) -> None:
+    """Makes an empty repository in a directory of AIP's own."""
+    ask(directory, "--git-dir=.git", "init", "--quiet", "--template=")
+
+
+class Matcher:
+    """A running `git check-ignore`, which reads the ignore files of `work_tree`."""
+
+    def __init__(self, top: str, work_tree: str, settings: Sequence[str] = ()) -> None:
+        options = ("--no-index", "--stdin", "-z", "--verbose", "--non-matching")
+        # Nobody reads its warnings until it fails, so they must not fill a pipe.
+        self._complaints = _nameless_file()
+        try:
+            arguments = (*settings, "check-ignore", *options)
+            self._top, self._git = top, _start(top, work_tree, arguments, self._complaints)
+        except BaseException:
+            os.close(self._complaints)
+            raise
+
+    def close(self) -> None:
+        self._git.kill()
+        with suppress(BrokenPipeError), self._git:
+            os.close(self._complaints)
+
+    def match(self, paths: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+        """For each path, the file, line and text of the last pattern that matches; or blanks."""
+        batch: list[bytes] = []
+        size = 0
+        for path in paths:
+            # The leading `./` keeps a name that starts with a colon from being read as magic.
+            question = f"./{path}\0".encode(errors="surrogateescape")
+            if batch and size + len(question) > _QUESTION_BYTES:
+                yield from self._exchange(batch)
+                batch, size = [], 0
+            batch.append(question)
+            size += len(question)
+        yield from self._exchange(batch)
+
+    def _exchange(self, questions: Sequence[bytes]) -> Iterator[tuple[str, str, str]]:
+        stdin, stdout = self._git.stdin, self._git.stdout
+        assert stdin and stdout
+        with suppress(BrokenPipeError):
+            stdin.write(b"".join(questions))
+            stdin.flush()
+        parts, missing = [], _ANSWER_FIELDS * len(questions)
+        while missing:
+            if not (part := os.read(stdout.fileno(), 1 << 16)):
+                self._git.wait()
+                raise _failed(self._top, os.pread(self._complaints, 1 << 20, 0))
+            parts.append(part)
+            missing -= part.count(0)
+        fields = iter(b"".join(parts).decode(errors="surrogateescape").split("\0")[:-1])
+        for source, line, pattern, _ in zip(fields, fields, fields, fields, strict=True):
+            yield source, line, pattern
+
+
+def _nameless_file() -> int:
+    if hasattr(os, "memfd_create"):
+        # Importing `tempfile` takes longer than Git does to answer.
+        return os.memfd_create("git")
+    import tempfile
+
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
+def _start(
+    top: str, work_tree: str, arguments: Sequence[str], stderr: int = subprocess.PIPE
+) -> "subprocess.Popen[bytes]":
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or name.startswith(_INHERITED)
+    }
+    # Git still finds the repository itself, and so checks who owns it, but it looks no higher.
+    environment["GIT_CEILING_DIRECTORIES"] = os.path.dirname(top)
+    environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_FLUSH": "1"}
+    # An empty fsmonitor setting keeps Git from starting a daemon or a hook.
+    argv = ["git", "-C", top, f"--work-tree={work_tree}", "-c", "core.fsmonitor=", *arguments]
+    try:
+        return subprocess.Popen(
+            argv,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            start_new_session=True,
+        )
+    except OSError as cause:
+        message = f"{printable(top)} is a Git checkout, but git cannot be run: {cause.strerror}"
+        raise AipError("git-failed", message, "install Git: AIP asks it what to ignore") from None
+
+
+def _failed(top: str, complaint: bytes) -> AipError:
+    lines = complaint.decode(errors="replace").strip().splitlines() or ["it gave no answer"]
+    said = next((line for line in lines if line.startswith("fatal: ")), lines[-1])
+    message = printable(f"Git cannot say what it ignores in {top}: {said}")
+    return AipError("git-failed", message, "make `git status` work there, and try again")

@@ -1,0 +1,69 @@
+"""Where Git keeps a checkout's data, as the disk shows it. Imports almost nothing."""
+
+import os
+
+_SIGNS = {"HEAD", "config", "objects"}
+
+
+def upward(directory: str) -> list[str]:
+    """An absolute directory, and those above it."""
+    found = [directory]
+    while (above := os.path.dirname(found[-1])) != found[-1]:
+        found.append(above)
+    return found
+
+
+def git_directory(top: str) -> str | None:
+    """Of the checkout at `top`, if there seems to be one, sound or not."""
+    marker = os.path.join(top, ".git")
+    if not os.path.exists(marker):
+        return None
+    if not os.path.isdir(marker):
+        text = _first_line(marker)
+        return os.path.join(top, text[8:]) if text.startswith("gitdir: ") else None
+    try:
+        return (
+            marker if os.path.lexists(f"{marker}/HEAD") or _SIGNS & {*os.listdir(marker)} else None
+        )
+    except OSError:
+        return marker
+
+
+def common_directory(git: str) -> str:
+    """Where the data is that a repository's worktrees share."""
+    return os.path.normpath(os.path.join(git, _first_line(f"{git}/commondir")))
+
+
+def is_sound(git: str) -> bool:
+    common = common_directory(git)
+    parts = (f"{git}/HEAD", f"{common}/objects", f"{common}/refs")
+    return all(map(os.path.lexists, parts))
+
+
+def is_linked_worktree(top: str) -> bool:
+    """Also one that its repository has forgotten."""
+    git = git_directory(top)
+    if git is None or git == os.path.join(top, ".git"):
+        return False
+    if os.path.isdir(git):
+        return os.path.exists(f"{git}/commondir")
+    return os.path.basename(os.path.dirname(git)) == "worktrees"
+
+
+def git_data_inside(root: str) -> tuple[str, ...]:
+    """The checkout's own data, if it lies below the root under another name than `.git`."""
+    git = git_directory(root)
+    if git is None or git == os.path.join(root, ".git"):
+        return ()
+    places = {
+        os.path.relpath(os.path.realpath(each), root) for each in (git, common_directory(git))
+    }
+    return tuple(sorted(place for place in places if place.partition("/")[0] not in (".", "..")))
+
+
+def _first_line(path: str) -> str:
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+            return os.fsdecode(file.read(8192) or b"").partition("\n")[0].rstrip("\r")
+    except OSError:
+        return ""
