@@ -65,9 +65,10 @@ def faults(session: nox.Session) -> None:
 
 @nox.session
 def fuzz(session: nox.Session) -> None:
-    """The parsers' fuzzers and the model test, for longer and with a fresh seed."""
+    """The parsers' fuzzers and the model tests, for longer and with a fresh seed."""
     install(session, "test")
-    files = session.posargs or ["tests/end_to_end/test_fuzz.py", "tests/end_to_end/test_model.py"]
+    generated = [f"tests/end_to_end/test_{name}.py" for name in ("fuzz", "model", "model_with_git")]
+    files = session.posargs or [*generated, "tests/shell/git/test_git_rules.py"]
     session.run("pytest", "-q", "-n", "auto", *files, env={"HYPOTHESIS_PROFILE": "long"})
 
 

@@ -232,13 +232,14 @@ class Repository:
             return undo(store, dry_run=dry_run)
 
     def start_watching(self) -> WatchStatus:
-        """Starts a process that tells scans where to look, and scans once to show it the tree."""
+        """Starts a process that tells scans where to look, and shows it the tree."""
         from aip.shell.workspace.watch import control
 
         with self._store(writes=True) as store:
             control.start(store.layout)
-        for _ in range(2):
+        for _ in range(3):
             self.status()
+            control.wait_until_ready(store.layout)
         return self.watch_status()
 
     def stop_watching(self) -> WatchStatus:

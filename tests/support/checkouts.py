@@ -5,7 +5,6 @@ import subprocess
 
 from projects import write
 
-OWN_FILES = {".aipignore", "aip.toml"}
 _SETTINGS = ["user.name=Test", "user.email=test@example.invalid", "protocol.file.allow=always"]
 _SETTINGS += ["init.defaultBranch=main", "gc.auto=0", "maintenance.auto=false"]
 
@@ -13,7 +12,7 @@ _SETTINGS += ["init.defaultBranch=main", "gc.auto=0", "maintenance.auto=false"]
 def git(root, *arguments, check=True):
     options = [word for setting in _SETTINGS for word in ("-c", setting)]
     done = subprocess.run(
-        ["git", "--literal-pathspecs", *options, *arguments],
+        ["git", *options, *arguments],
         cwd=root,
         stdin=subprocess.DEVNULL,
         capture_output=True,
@@ -33,7 +32,7 @@ def new_checkout(root, files, forced=()):
     write(root, {**files, **dict.fromkeys(forced, "")})
     git(root, "init", "--template=")
     if forced:
-        git(root, "add", "-f", "--", *forced)
+        git(root, "add", "-f", "--", *(f":(literal){path}" for path in forced))
     commit_all(root)
     return root.resolve()
 

@@ -110,8 +110,9 @@ def contents(root):
     """Everything under `root` but the store: path to (kind, bytes). Links are not followed."""
     found = {}
     for directory, subdirectories, names in os.walk(root):
-        if directory == str(root) and ".aip" in subdirectories:
-            subdirectories.remove(".aip")
+        store = {str(root): ".aip", f"{root}/.git": "aip"}.get(directory)
+        if store in subdirectories:
+            subdirectories.remove(store)
         for name in names + subdirectories:
             path = Path(directory, name)
             mode, key = path.lstat().st_mode, str(path.relative_to(root))

@@ -98,7 +98,7 @@ ACTIONS = st.one_of(
     st.tuples(st.just("delete"), FILES | RULE_FILES, st.none()),
     st.tuples(st.sampled_from(["rename", "symlink"]), FILES, FILES),
     st.tuples(st.just("git"), st.sampled_from(GIT_COMMANDS).map(str.split)),
-    st.tuples(st.just("git"), FILES.map(lambda path: ["add", "-f", "--", path])),
+    st.tuples(st.just("git"), FILES.map(lambda path: ["add", "-f", "--", f":(literal){path}"])),
     st.tuples(st.just("outer"), st.integers(0, 3), RULES),
     st.tuples(st.just("nest"), st.sampled_from(["a/nested", "b/nested"]), RULES),
 )

@@ -10,6 +10,7 @@ from functools import partial
 
 import pytest
 
+from aip.shell.system import engine
 from projects import LINKS, contents, refused
 
 
@@ -112,12 +113,34 @@ def test_a_file_that_changes_during_its_read_is_an_error(project, truncates):
 
         (meddler := threading.Thread(target=meddle)).start()
         try:
-            with refused("workspace-changed", "busy"):
+            with refused("workspace-changed", "busy") as caught:
                 project.commit()
         finally:
             stop.set()
             meddler.join()
     assert project.repo.resolve() == head
+    assert "ignore a file that is always being written" in caught.value.hint
+
+
+def test_a_file_that_soon_holds_still_is_read_again(project, monkeypatch):
+    read = engine.read_files
+
+    def torn_once(*arguments):
+        monkeypatch.setattr(engine, "read_files", read)
+        [(*reading, _)] = read(*arguments)
+        project.write({"log": "one\ntwo\n"})
+        return [(*reading, [(0, ("read", 0))])]
+
+    monkeypatch.setattr(engine, "read_files", torn_once)
+    [file] = project.repo.files(project.commit({"log": "one\n"})).files
+    assert project.repo.read(file.artifact) == b"one\ntwo\n"
+
+
+def test_a_snapshot_names_new_files_that_are_large(project):
+    project.write({"dump.sql": bytes(50_000_001), "small": ""})
+    assert "1 new file of over 50 MB:\n  dump.sql\n" in project.cli("snapshot", "-m", "A").stdout
+    project.write({"dump.sql": bytes(50_000_002)})
+    assert project.repo.snapshot("Again").large == []
 
 
 @pytest.mark.parametrize("seconds", [-86400 * 400, 2**33 + 2**31])

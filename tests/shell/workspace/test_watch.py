@@ -1,5 +1,6 @@
 """A watched scan must equal a full one, whatever happens to the tree or to the watcher."""
 
+import mmap
 import os
 import shutil
 import signal
@@ -104,6 +105,29 @@ def test_files_with_several_links_are_always_checked(watched, tmp_path):
     watched.commit()
     (tmp_path / "outside").write_text("through the link")
     assert watched.changes() == {"a/a": "modified", "b/twin": "modified"}
+
+
+@pytest.mark.parametrize("stays", [True, False])
+def test_a_write_through_a_new_hard_link_is_seen(watched, tmp_path, stays):
+    eventually(lambda: checked(watched) == 0)
+    os.link(watched.root / "a/a", tmp_path / "outside")
+    (tmp_path / "outside").write_text("1")
+    if not stays:
+        (tmp_path / "outside").unlink()
+    assert watched.changes() == {"a/a": "modified"}
+
+
+@pytest.mark.parametrize("opened_first", [True, False])
+def test_a_write_through_a_new_mapping_is_seen(watched, opened_first):
+    if opened_first:
+        watched.repo.stop_watching()
+    with open(watched.root / "a/a", "r+b") as file, mmap.mmap(file.fileno(), 0) as mapping:
+        watched.repo.start_watching()
+        eventually(lambda: checked(watched) == 1)
+        mapping[:] = b"1"
+        assert watched.changes() == {"a/a": "modified"}
+    watched.commit()
+    eventually(lambda: checked(watched) == 0)
 
 
 def test_a_killed_or_restarted_watcher_loses_nothing(watched):

@@ -37,5 +37,5 @@ def _watch_reply(found: WatchStatus) -> Reply:
             f"Process {found.pid} watches " + plural(found.directories, "directory", "directories")
         ]
     if found.problem:
-        lines.append(f"{paint.yellow('note:')} scans check everything, because {found.problem}")
+        lines.append(f"{paint.yellow('note:')} scans are slower, because {found.problem}")
     return Reply(found, lines)

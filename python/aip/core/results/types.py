@@ -181,7 +181,7 @@ class Repair(Struct, frozen=True, kw_only=True):
 
 
 class WatchStatus(Struct, frozen=True, kw_only=True):
-    """While `problem` is set, every scan checks everything."""
+    """While `problem` is set, scans check much or all of the tree for themselves."""
 
     running: bool
     pid: int | None = None

@@ -18,7 +18,7 @@ def status(layout: Layout) -> WatchStatus:
     answer = ask(layout.watch, "status")
     if not isinstance(answer, tuple):
         return WatchStatus(running=False)
-    pid, directories, problem = answer
+    pid, directories, problem, *_ = answer
     return WatchStatus(running=True, pid=pid, directories=directories, problem=problem)
 
 
@@ -44,6 +44,12 @@ def start(layout: Layout) -> None:
             cause = started.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise AipError("watch-failed", f"the watcher did not start: {printable(cause)}")
         time.sleep(0.01)
+
+
+def wait_until_ready(layout: Layout) -> None:
+    """Until it has looked at every file that it was shown. Scans are right before, but slower."""
+    while isinstance(answer := ask(layout.watch, "status"), tuple) and any(answer[3:]):
+        time.sleep(0.02)
 
 
 def stop(layout: Layout) -> WatchStatus:

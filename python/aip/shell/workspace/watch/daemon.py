@@ -8,6 +8,7 @@ import errno
 import marshal
 import os
 import select
+import signal
 import socket
 import sys
 from contextlib import suppress
@@ -17,13 +18,16 @@ from inotify_simple import INotify, flags
 from aip.core import paths
 from aip.shell.store.layout import Layout
 from aip.shell.system import files, lock
+from aip.shell.workspace.watch.blind_spots import BlindSpots
 from aip.shell.workspace.watch.client import address
 
 _RENAMES = flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO
 _ITSELF = flags.DELETE_SELF | flags.MOVE_SELF
 _WRITES = flags.MODIFY | flags.ATTRIB | flags.CLOSE_WRITE
-_MASK = _RENAMES | _ITSELF | _WRITES | flags.ONLYDIR | flags.DONT_FOLLOW
+_ARRIVALS = flags.OPEN | flags.CREATE | flags.MOVED_TO
+_MASK = _RENAMES | _ITSELF | _WRITES | flags.OPEN | flags.ONLYDIR | flags.DONT_FOLLOW
 _IDLE_MS = 1000
+_STEPS_AT_A_TIME = 32
 _PATIENCE_SECONDS = 5
 _MOST_REMEMBERED = 1_000_000
 
@@ -37,7 +41,11 @@ class Watcher:
         self._watched: dict[int, set[str]] = {}
         self._problem: str | None = None
         self._marker_seen = False
+        self._blind = BlindSpots(layout.root, self._inotify, lambda: self._drain(0), self._touch)
         self._restart()
+
+    def _touch(self, directory: str) -> None:
+        self._touched[directory] = self._clock
 
     def _restart(self) -> None:
         self._epoch, self._clock = os.urandom(8).hex(), 0
@@ -53,10 +61,11 @@ class Watcher:
             waiting.register(listener, select.POLLIN)
             waiting.register(self._inotify, select.POLLIN)
             while home and self._socket_inode() == home and self._is_in_place():
-                ready = [fd for fd, _ in waiting.poll(_IDLE_MS)]
+                ready = [fd for fd, _ in waiting.poll(0 if self._blind.backlog else _IDLE_MS)]
                 self._drain(0)
                 if listener.fileno() in ready and not self._answer(listener):
                     return
+                self._blind.work(_STEPS_AT_A_TIME)
 
     def _is_in_place(self) -> bool:
         with suppress(OSError):
@@ -71,10 +80,15 @@ class Watcher:
         with suppress(OSError, EOFError, ValueError, TypeError), listener.accept()[0] as peer:
             peer.settimeout(_PATIENCE_SECONDS)
             kind, *arguments = marshal.loads(b"".join(iter(lambda: peer.recv(1 << 16), b"")))
-            status = (os.getpid(), len(self._watched), self._problem)
-            peer.sendall(marshal.dumps(self._changes(*arguments) if kind == "changes" else status))
+            answer = self._changes(*arguments) if kind == "changes" else self._status()
+            peer.sendall(marshal.dumps(answer))
             return bool(kind != "stop")
         return True
+
+    def _status(self) -> tuple[int, int, str | None, int]:
+        crowded = "there are more files than fs.inotify.max_user_watches leaves room for"
+        problem = self._problem or (crowded if self._blind.is_full else None)
+        return os.getpid(), len(self._watched), problem, self._blind.backlog
 
     def _changes(
         self, root: tuple[int, int], token: str, unwatched: list[str]
@@ -87,7 +101,11 @@ class Watcher:
             return None
         for path in unwatched:
             self._watch(path)
+        self._blind.doubt_all_in(unwatched)
         self._synchronize()
+        self._blind.plan()
+        if self._blind.backlog <= _STEPS_AT_A_TIME:
+            self._blind.work(_STEPS_AT_A_TIME)
         if self._problem:
             return None
         epoch, _, since = token.partition(" ")
@@ -99,7 +117,7 @@ class Watcher:
             [path for path, when in noted.items() if when >= int(since)]
             for noted in (self._touched, self._replaced)
         )
-        return now, touched, replaced
+        return now, [*self._blind.directories.union(touched)], replaced
 
     def _watch(self, path: str) -> None:
         try:
@@ -136,8 +154,12 @@ class Watcher:
                 self._restart()
             elif handle == self._own:
                 self._marker_seen |= bool(mask & flags.CREATE) and name == "marker"
+            self._blind.notice(handle, mask)
             for path in self._watched.get(handle, ()):
-                self._touched[path] = self._clock
+                if mask & _ARRIVALS and not mask & flags.ISDIR:
+                    self._blind.doubt(paths.join(path, name))
+                if not mask & flags.OPEN:
+                    self._touch(path)
                 if mask & (_ITSELF | flags.IGNORED):
                     self._replaced[path] = self._clock
                 elif mask & flags.ISDIR and mask & _RENAMES:
@@ -154,6 +176,8 @@ def main(root: str, store: str) -> None:
     layout = Layout(root, store)
     os.chdir("/")
     os.umask(0o077)
+    # It comes when a writer waits for a lease, and would end the process.
+    signal.signal(signal.SIGIO, signal.SIG_IGN)
     if not lock.try_lock(lock.open_lock(f"{layout.watch}/lock")):
         return
     watcher = Watcher(layout)
