@@ -71,6 +71,8 @@ def main(
         bench = Bench(
             scratch, source, watch, list(filter(shutil.which, peers.split(","))), runs, previous
         )
+        for tool in filter(None, [bench.aip, bench.previous]) if tree else ():
+            tool.enter_git()
         size = sum(os.lstat(bench.aip.root / path).st_size for path in bench.files)
         title = f"{len(bench.files):,} files, {size / 1e9:.2f} GB, {os.cpu_count()} cores"
         versions = [

@@ -98,6 +98,12 @@ class Bench:
             with open(tool.root / path, "a") as file:
                 file.write(f"/* edit {number} */\n")
 
+    def new_name(self, tool: Tool) -> str:
+        """Beside a file of the tree, and the same in every tree."""
+        number = next(self._rounds.setdefault(tool.root / "new", itertools.count()))
+        beside = os.path.dirname(random.Random(number).choice(self._editable))
+        return os.path.join(beside, f"added_{number}.c")
+
     def edited(self, count: int, action: Callable[[Tool], Sample]) -> Callable[[Tool], Sample]:
         def run(tool: Tool) -> Sample:
             self.edit(tool, count)

@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
@@ -67,12 +68,15 @@ SHAPES = {
 
 
 def copy_real(source: Path, root: Path) -> None:
-    """Git's own files are renamed in the copy, so that every tool records the same bytes."""
+    """Without what Git would ignore or convert, so that every tool records the same bytes."""
     skipped = shutil.ignore_patterns(".git", ".jj", ".aip", ".aipignore", "aip.toml")
     shutil.copytree(source, root, symlinks=True, ignore=skipped, dirs_exist_ok=True)
-    for name in (".gitignore", ".gitattributes", ".gitmodules"):
+    for name in (".gitattributes", ".gitmodules"):
         for path in list(root.rglob(name)):
             path.rename(path.with_name(name[1:] + ".txt"))
+    subprocess.run(
+        "git init -q && git clean -qfdX && rm -rf .git", shell=True, cwd=root, check=True
+    )
 
 
 def files(root: Path) -> list[str]:

@@ -70,14 +70,23 @@ class Aip(Tool):
         return [Path(sys.executable).with_name("aip"), *arguments]
 
     def init(self) -> None:
-        self.run("init", "--bare-rules")
+        made = json.loads(self.output("init", "--format", "json"))["data"]
+        self.store = os.path.relpath(self.root / made.get("store", ".aip"), self.root)
+
+    def enter_git(self) -> None:
+        """Makes the tree a Git checkout, as most users' are."""
+        commit = (
+            "git -c user.name=bench -c user.email=bench@example.com -c gc.auto=0 commit -qm All"
+        )
+        add = "git -c core.bigFileThreshold=1 -c core.compression=1 add -A"
+        self.watch.run(self.root, ["sh", "-c", f"git init -q && {add} && {commit}"])
 
     def snapshot(self) -> Sample:
         return self.run("snapshot", "-m", "Edit")
 
     def recorded(self) -> list[str]:
         listing = json.loads(self.output("state", "files", "HEAD", "--format", "json"))
-        return [file["path"] for file in listing["data"]["files"]]
+        return [file["path"] for file in listing["data"]["files"] if file["path"] != ".aipignore"]
 
 
 class Previous(Aip):

@@ -74,6 +74,12 @@ def edits(bench: Bench) -> Result:
     before = bench.aip.store_bytes()
     _snapshots(bench, 1, "aip")["aip"]()
     yield f"A one-line edit added {(bench.aip.store_bytes() - before) / 1000:.0f} kB to the store."
+
+    def add_file(tool: Tool) -> Sample:
+        (tool.root / bench.new_name(tool)).write_text("/* new */\n")
+        return tool.snapshot()
+
+    yield bench.light("snapshot of a new file", bench.each(add_file, *_SCANNERS), stores=True)
     bench.settle()
 
 
@@ -150,6 +156,7 @@ def rules(bench: Bench) -> Result:
 
     rivals: Rivals = {"aip": partial(scan, many), "no rules": partial(scan, "")}
     yield bench.heavy("full scan with 2,000 rules", rivals, tree=True)
+    scan("")
     (bench.aip.root / ".aipignore").unlink()
     bench.settle()
 

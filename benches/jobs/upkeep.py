@@ -2,16 +2,15 @@
 
 import json
 import os
-import shutil
 import sys
 from functools import partial
 
 import aip
 import shapes
 import warmth
-from measure import Row, Sample, call
+from measure import Sample, call
 from rig import Bench, Result, Rivals
-from tools import Aip, Previous, Tool
+from tools import Aip, Previous
 
 
 def startup(bench: Bench) -> Result:
@@ -76,24 +75,6 @@ def maintain(bench: Bench) -> Result:
         restic="repair index --read-all-packs"
     )
     yield bench.heavy("`repair`", rivals)
-    if git:
-        yield _import_rules(bench, git)
-
-
-def _import_rules(bench: Bench, git: Tool) -> Row:
-    """In git's tree, which is then left as it was."""
-    api = aip.Repository.init(git.root, bare_rules=True)
-    rivals = {
-        "aip": partial(bench.watch.run, git.root, bench.aip.argv("ignore", "import")),
-        "api": partial(call, api.import_rules),
-    }
-    row = bench.heavy(
-        "`ignore import`", rivals | bench.commands(git="ls-files -co --exclude-standard")
-    )
-    shutil.rmtree(git.root / ".aip")
-    (git.root / ".aipignore").unlink()
-    git.run("checkout", "aip.toml")
-    return row
 
 
 def transfer(bench: Bench) -> Result:
