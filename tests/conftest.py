@@ -2,12 +2,14 @@ import os
 import sys
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 pytest.register_assert_rewrite("projects")
 
 _SHARED = {"database": None, "deadline": None, "suppress_health_check": list(HealthCheck)}
-settings.register_profile("quick", derandomize=True, max_examples=60, **_SHARED)
+# Shrinking a failure can take minutes, so that is left to the long profile.
+_UNSHRUNK = (Phase.explicit, Phase.generate)
+settings.register_profile("quick", derandomize=True, max_examples=60, phases=_UNSHRUNK, **_SHARED)
 settings.register_profile("long", derandomize=False, max_examples=3000, **_SHARED)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 

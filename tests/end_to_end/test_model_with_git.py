@@ -103,12 +103,12 @@ class Model(RuleBasedStateMachine):
 
     @rule(number=PICKS)
     def restore(self, number):
-        with self.command("conflict"):
+        with self.command("conflict", "unignored"):
             self.repo.restore(self.pick(number))
 
     @rule(number=PICKS)
     def apply(self, number):
-        with self.command("conflict"):
+        with self.command("conflict", "unignored"):
             self.repo.apply(self.pick(number))
 
     @rule()
@@ -119,7 +119,7 @@ class Model(RuleBasedStateMachine):
     @rule(number=PICKS)
     def restore_and_undo(self, number):
         before = contents(self.root), self.repo.resolve()
-        with self.command("conflict"):
+        with self.command("conflict", "unignored"):
             if self.repo.restore(self.pick(number)).changes:
                 self.repo.undo()
                 assert (contents(self.root), self.repo.resolve()) == before

@@ -10,7 +10,7 @@ UNDO = "undo"
 LABEL = "label/"
 VERDICT = "verdict/"
 ORIGIN = "origin/"
-SPARSE = "sparse/"
+CIRCUMSTANCES = "circumstances/"
 
 SHORT = 10
 _HEX = frozenset("0123456789abcdef")

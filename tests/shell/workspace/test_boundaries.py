@@ -6,7 +6,7 @@ import pytest
 
 import aip
 from checkouts import commit_all, git, new_checkout
-from projects import Project, contents
+from projects import Project, contents, refused
 
 
 def test_an_old_state_that_holds_gits_data_cannot_rewind_it(tmp_path):
@@ -38,6 +38,8 @@ def test_a_worktree_inside_is_another_workspace(checkout):
     assert checkout.repo.restore(old).skipped == ["agent"]
     checkout.repo.undo()
     assert contents(checkout.root / "agent") == before
+    with refused("not-a-repository"):
+        aip.Repository.open(checkout.root / "agent")
 
 
 @pytest.mark.parametrize("kind", ["submodule", "checkout", "repository"])
@@ -75,3 +77,37 @@ def test_a_sparse_checkout_that_changed_costs_no_file(checkout):
     checkout.repo.restore(wide)
     assert [change.path for change in checkout.repo.apply(narrow).changes] == ["a"]
     assert (checkout.root / "two/f").read_text() == "2"
+
+
+@pytest.mark.parametrize("in_checkout", [True, False])
+def test_a_bare_repository_is_never_rewound(tmp_path, in_checkout):
+    other, root = new_checkout(tmp_path / "other", {"a": ""}), tmp_path / "root"
+    project = Project(new_checkout(root, {}) if in_checkout else root, bare_rules=False)
+    git(root, "clone", "--bare", other, "mirror")
+    old = project.commit()
+    assert ("mirror/HEAD" in project.paths(old)) == in_checkout
+    commit_all(other)
+    git(other, "push", root / "mirror", "main")
+    before = contents(root / "mirror")
+    project.repo.restore(old)
+    assert contents(root / "mirror") == before
+    with refused("invalid-destination", "Git's own data"):
+        aip.Repository.init(root / "mirror/refs")
+
+
+def test_only_a_checkout_that_its_state_knew_loses_files_to_a_restore(checkout):
+    plain = checkout.commit({"inner/code": ""})
+    new_checkout(checkout.root / "inner", {})
+    nested = checkout.commit({"a": "second"})
+    checkout.write({"inner/work": ""})
+    assert checkout.repo.restore(plain).kept == ["inner/work"]
+    assert [change.path for change in checkout.repo.restore(nested).changes] == ["a", "inner/work"]
+
+
+def test_a_submodule_that_is_not_checked_out_stays_empty(checkout, tmp_path):
+    git(checkout.root, "submodule", "add", new_checkout(tmp_path / "library", {"code": ""}), "lib")
+    commit_all(checkout.root)
+    full = checkout.commit()
+    git(checkout.root, "submodule", "deinit", "lib")
+    assert checkout.repo.restore(full).skipped == ["lib"]
+    git(checkout.root, "submodule", "update", "--init")

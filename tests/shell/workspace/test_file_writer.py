@@ -95,6 +95,13 @@ def test_a_private_file_comes_back_private(checkout, removed_by):
     assert [mode(checkout.root / p) for p in ("keys", "keys/key", "open")] == [0o700, 0o600, 0o644]
 
 
+def test_a_private_file_stays_private_under_a_new_name(checkout):
+    fix = checkout.sibling(checkout.commit(), {"a": None, "renamed": "first"})
+    (checkout.root / "a").chmod(0o600)
+    checkout.repo.apply(fix)
+    assert mode(checkout.root / "renamed") == 0o600
+
+
 def test_a_replaced_file_keeps_its_permissions(checkout):
     fix = checkout.sibling(checkout.commit(), {"a": "#!/bin/sh"})
     (checkout.root / "a").chmod(0o600)

@@ -68,3 +68,15 @@ def test_a_restore_does_not_delete_what_its_target_ignores(checkout):
 def test_bare_rules_depend_on_the_workspace_alone(project):
     project.commit({".aipignore": "key\n", "key": ""})
     assert project.paths(project.commit({".aipignore": None})) == ["key"]
+
+
+@pytest.mark.parametrize("command", ["snapshot", "restore"])
+def test_a_recorded_path_that_a_lost_rule_hid_is_not_recorded_again(checkout, command):
+    old = checkout.commit()
+    checkout.write({".aipignore": "/a\n", "a": PRIVATE})
+    checkout.repo.status()
+    git(checkout.root, "clean", "-fd")
+    assert checkout.repo.status().unignored == ["a"]
+    with refused("unignored", "a"):
+        checkout.commit() if command == "snapshot" else checkout.repo.restore(old)
+    assert PRIVATE.encode() not in checkout.stored_bytes()

@@ -52,8 +52,8 @@ def restoration_lines(result: Restoration) -> Iterator[str]:
     remarks = {
         "Saved while this ran, and kept with your unsaved work:": result.displaced,
         "Left on disk, as ignored or no part of the state:": result.kept,
-        "Not written, as Git's data, a store or another worktree:": result.skipped,
-        "Split from their other hard links, which keep the old content:": result.split,
+        "Not written, as Git's data, a store, a worktree or an absent submodule:": result.skipped,
+        "Their other hard links keep the old content:": result.split,
     }
     yield from (itemize(remark, paths) for remark, paths in remarks.items() if paths)
 

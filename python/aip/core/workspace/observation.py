@@ -103,7 +103,7 @@ def unignored_refused(withheld: Sequence[str]) -> AipError:
         f"nothing was recorded: the rules that hid {plural(len(withheld), 'path')} are gone "
         f"({paths.RULES_FILE} is missing, or AIP wrote other rules)"
     )
-    hint = "put the rules back, or pass `record_unignored` to record these for good"
+    hint = "put the rules back, or take a snapshot with `record_unignored` to record these for good"
     return path_error("unignored", headline, dict.fromkeys(withheld, ""), hint)
 
 

@@ -6,7 +6,7 @@ It imports almost nothing, as it runs before the CLI has loaded.
 import os
 
 from aip.shell.system.engine import pack_name
-from aip.shell.system.git_directories import git_directory, upward
+from aip.shell.system.git_directories import git_directory, is_linked_worktree, upward
 
 FORMAT = 1
 LAST_PACK = 99_999_999
@@ -74,8 +74,13 @@ def locate(root: str) -> Layout | None:
 
 
 def discover(start: str) -> Layout | None:
-    """The repository at or above a directory."""
-    return next(filter(None, map(locate, upward(os.path.realpath(start)))), None)
+    """The repository at or above a directory. A linked worktree is no part of an outer one."""
+    passed: list[str] = []
+    for directory in upward(os.path.realpath(start)):
+        if layout := locate(directory):
+            return None if layout.follows_git() and any(map(is_linked_worktree, passed)) else layout
+        passed.append(directory)
+    return None
 
 
 def stray_store(start: str) -> str | None:

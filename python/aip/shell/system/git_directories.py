@@ -40,6 +40,12 @@ def is_sound(git: str) -> bool:
     return all(map(os.path.lexists, parts))
 
 
+def is_git_data(directory: str) -> bool:
+    """Whether it is a bare repository, or a Git directory under any name."""
+    has_parts = all(os.path.isdir(f"{directory}/{name}") for name in ("objects", "refs"))
+    return has_parts and os.path.isfile(f"{directory}/HEAD")
+
+
 def is_linked_worktree(top: str) -> bool:
     """Also one that its repository has forgotten."""
     git = git_directory(top)

@@ -2,18 +2,25 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from functools import cache
 
 from aip.core import paths
 from aip.core.model.trees import Delta
 from aip.shell.store.layout import Layout, locate
-from aip.shell.system.git_directories import git_data_inside, git_directory, is_linked_worktree
+from aip.shell.system.git_directories import (
+    git_data_inside,
+    git_directory,
+    is_git_data,
+    is_linked_worktree,
+)
 
 
 class Boundaries:
-    """Under bare rules there are none."""
+    """Under bare rules there are none. Of `submodules`, those that are not checked out count."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, submodules: Iterable[str] = ()) -> None:
+        self._vacant = {path for path in submodules if not git_directory(f"{layout.root}/{path}")}
         self._root, self._apply = layout.root, layout.follows_git()
         self._git_data = git_data_inside(layout.root)
         self._is_foreign = cache(self._is_foreign_uncached)
@@ -37,4 +44,15 @@ class Boundaries:
         return self._apply and bool(git_directory(full) or locate(full))
 
     def _is_foreign_uncached(self, directory: str) -> bool:
-        return directory in self._git_data or is_linked_worktree(f"{self._root}/{directory}")
+        full = f"{self._root}/{directory}"
+        if directory in self._git_data or directory in self._vacant or is_linked_worktree(full):
+            return True
+        return is_git_data(full) and not self._is_tracked(directory)
+
+    def _is_tracked(self, directory: str) -> bool:
+        """A repository that is checked in is some test's data."""
+        from aip.shell.git.rules import GitRules
+
+        with ExitStack() as stack:
+            checkout = GitRules(self._root, stack).checkout_of(directory)
+            return checkout is not None and directory + "/" in checkout.index.tracked

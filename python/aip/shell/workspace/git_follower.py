@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec.structs import asdict
 
@@ -140,9 +140,9 @@ class GitFollower:
         """The directories whose rules changed while Git was being asked."""
         return self._revise_fingerprints(fingerprint) if self._asked else []
 
-    def absent(self) -> list[str]:
-        """What sparse checkouts leave out."""
-        return sorted(path for each in self._indexes.values() for path in each["facts"]["absent"])
+    def from_indexes(self, fact: Literal["absent", "submodules"]) -> list[str]:
+        """Those `IndexFacts` of every checkout."""
+        return sorted(path for each in self._indexes.values() for path in each["facts"][fact])
 
     @cached_property
     def _rules(self) -> "GitRules":

@@ -6,10 +6,10 @@ In a Git checkout that is Git's own directory, which `git clean` and `git stash`
 import os
 from contextlib import ExitStack, suppress
 
-from aip.core.errors import AipError
+from aip.core.errors import AipError, printable
 from aip.shell.store.layout import Layout, in_git, locate
 from aip.shell.system import files
-from aip.shell.system.git_directories import git_directory, is_sound, upward
+from aip.shell.system.git_directories import git_directory, is_git_data, is_sound, upward
 from aip.shell.system.lock import WriterLock
 
 
@@ -19,6 +19,8 @@ def create(root: str, *, bare_rules: bool) -> Layout:
     from aip.shell.workspace.settings import read_settings
 
     creation.refuse_existing(locate(root) or Layout(root))
+    if not bare_rules and any(map(is_git_data, upward(root))):
+        raise AipError("invalid-destination", f"{printable(root)} is part of Git's own data")
     layout = Layout(root) if bare_rules else _in_git(root) or Layout(root)
     creation.create(layout, bare_rules=bare_rules)
     with suppress(AipError):

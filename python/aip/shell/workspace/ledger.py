@@ -53,7 +53,7 @@ class Ledger:
             self.unread[path] = Unread([number for number, _ in files], [name for _, name in files])
 
     def take_listing(
-        self, path: str, own: bytes, found: Names, ignored: Sequence[str]
+        self, path: str, own: bytes, found: Names, left_out: Sequence[str]
     ) -> list[str]:
         """Returns the subdirectories that are new."""
         subdirectories, added = found.subdirectories, list(found.files)
@@ -77,7 +77,7 @@ class Ledger:
             names,
             stamps,
             joined(sorted(subdirectories)),
-            joined(sorted(ignored)),
+            joined(sorted(left_out)),
         )
         before = set(split(below))
         self._drop_directories(path, before.difference(subdirectories))
@@ -95,7 +95,7 @@ class Ledger:
     def read(self, path: str, stamps: bytes, entries: Iterable[Entry], gone: Sequence[int]) -> None:
         """Takes in the unread files of a directory; those numbered in `gone` had just vanished."""
         unread = self.unread[path]
-        own, names, old, subdirectories, ignored = self.directories[path]
+        own, names, old, subdirectories, left_out = self.directories[path]
         edits = self.edits.setdefault(path, {})
         edits.update(zip(unread.names, entries, strict=True))
         edits.update((unread.names[number], None) for number in gone)
@@ -111,7 +111,7 @@ class Ledger:
             names,
             stamps,
             subdirectories,
-            ignored,
+            left_out,
         )
 
     def _drop_files(

@@ -14,7 +14,7 @@ from aip.shell.system.engine import (
 
 CachedDirectory = tuple[bytes, bytes, bytes, bytes, bytes]
 """Its stamp, its files' NUL-terminated names, their stamps, its subdirectories' names, and the
-marked names that Git ignores in it."""
+marked names that are left out. Those that Git was not asked about start with "/"."""
 
 UNTRUSTED = bytes(STAMP_BYTES)
 UNKNOWN: CachedDirectory = (UNTRUSTED, b"", b"", b"", b"")
@@ -32,6 +32,15 @@ class Listing(Struct, frozen=True):
         groups = b"\0" + self.files + self.subdirectories + self.links
         return b"\0" + name + b"\0" in groups
 
+    @property
+    def count(self) -> int:
+        return (self.files + self.subdirectories + self.links + self.specials).count(0)
+
+    def marked(self) -> list[str]:
+        return split(
+            self.files + self.links + self.specials + self.subdirectories.replace(b"\0", b"/\0")
+        )
+
 
 class Names(Struct, frozen=True, kw_only=True):
     """The part of a listing that a scan observes. `links` are also among `files`."""
@@ -40,6 +49,10 @@ class Names(Struct, frozen=True, kw_only=True):
     subdirectories: Sequence[str] = ()
     links: Sequence[str] = ()
     specials: Sequence[str] = ()
+
+    @property
+    def count(self) -> int:
+        return len(self.files) + len(self.subdirectories) + len(self.specials)
 
     def marked(self) -> list[str]:
         return [*self.files, *self.specials, *(name + "/" for name in self.subdirectories)]
@@ -82,6 +95,17 @@ def observed_in(directory: CachedDirectory) -> list[str]:
 def ignored_in(directory: CachedDirectory) -> list[str]:
     *_, ignored = directory
     return split(ignored)
+
+
+def left_out_of(directory: CachedDirectory) -> list[str]:
+    """Marked names, whoever's rule it was."""
+    return [name.removeprefix("/") for name in ignored_in(directory)]
+
+
+def holds_project(directory: CachedDirectory) -> bool:
+    """Whether it has Git's data or a store."""
+    *_, left_out = directory
+    return any(name in left_out for name in (b"/.git\0", b"/.git/\0", b"/.aip/\0"))
 
 
 def denied(flag: int) -> int:

@@ -36,7 +36,8 @@ def status(store: Store, workspace: Workspace, *, rehash: bool) -> Status:
     workspace.remember(seen, tree, deltas)
     scopes.note_rules(store.layout, seen.scope.settings)
     ignored = _still_on_disk(workspace, [path for path, _, after in deltas if not after])
-    return Status(head=head, changes=changes.describe(deltas, ignored), unignored=seen.withheld)
+    unignored = [*seen.withheld, *scopes.exposed(store, seen.scope, seen.tree)]
+    return Status(head=head, changes=changes.describe(deltas, ignored), unignored=unignored)
 
 
 def snapshot(
@@ -44,17 +45,17 @@ def snapshot(
 ) -> Snapshot:
     """With a `copy_scope` it records a copy of the base, and leaves HEAD."""
     from aip.shell.store import steps
-    from aip.shell.workspace import sparse
+    from aip.shell.workspace.circumstances import Circumstances
 
     with store.transaction(heal=request.rehash) as txn:
         base = request.base or store.head()
         scope = copy_scope or _scope(store, request)
         seen = workspace.observe(store, scope, into=txn, rehash=request.rehash)
-        if withheld := seen.withheld:
+        if withheld := [*seen.withheld, *scopes.exposed(store, seen.scope, seen.tree)]:
             raise unignored_refused(withheld)
         step = steps.record(store, txn, base=base, tree=seen.tree, intent=request.intent)
-        absent = sparse.absent_from(store, base) if copy_scope else seen.absent
-        sparse.note_absent(txn, step.state, absent)
+        found = Circumstances.of_state(store, base) if copy_scope else Circumstances.of_scan(seen)
+        found.note(txn, step.state)
         if not copy_scope:
             txn.set_name(names.HEAD, step.state)
         if request.label is not None:

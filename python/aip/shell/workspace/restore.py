@@ -1,13 +1,13 @@
 """`restore` and `apply`: save the workspace, plan around what must stay, and only then write."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, nullcontext
 from functools import partial
 from typing import Literal
 
 from msgspec import Struct
 
-from aip.core import paths
+from aip.core import limits, paths
 from aip.core.errors import AipError
 from aip.core.model import changes, effects
 from aip.core.model.editing import NewTrees
@@ -17,13 +17,15 @@ from aip.core.model.trees import Delta, edits_from
 from aip.core.results.types import Restoration
 from aip.core.workspace import checkpoints, restore_plan
 from aip.core.workspace.checkpoints import Checkpoint
+from aip.core.workspace.observation import unignored_refused
 from aip.shell.store import steps
 from aip.shell.store.store import Store
 from aip.shell.store.transaction import Transaction
 from aip.shell.system import files
-from aip.shell.workspace import rewriting, scopes, sparse
+from aip.shell.workspace import rewriting, scopes
 from aip.shell.workspace.boundaries import Boundaries
 from aip.shell.workspace.checkpointing import change_of, last_checkpoint, written_by
+from aip.shell.workspace.circumstances import Circumstances
 from aip.shell.workspace.ignores import ignores_of_tree, open_ignores
 from aip.shell.workspace.obstacles import ObstacleCheck
 from aip.shell.workspace.rewriting import Rescue
@@ -58,7 +60,7 @@ def change_workspace(store: Store, workspace: Workspace, request: RestoreRequest
         head = store.head()
         new_head = request.state if request.action == "restore" else head
         with nullcontext() if request.dry_run else store.locked_transaction() as txn:
-            seen = workspace.observe(store, scopes.for_restoring(store), into=txn)
+            seen = _observe(store, workspace, txn)
             plan = _plan(store, request, seen, root, stack)
             writes = bool(plan.deltas) or new_head != head
             if txn and writes:
@@ -104,7 +106,7 @@ def record_applied(
     """A derived state that is the workspace plus a state's change, and any work saved for it."""
     with store.transaction() as txn:
         head = store.head()
-        seen = workspace.observe(store, scopes.for_restoring(store), into=txn)
+        seen = _observe(store, workspace, txn)
         target, _ = _applied(store, seen, state)
         saved = _save(store, txn, seen)
     with store.transaction() as txn:
@@ -115,13 +117,20 @@ def record_applied(
     return step.state, saved
 
 
+def _observe(store: Store, workspace: Workspace, txn: Transaction | None) -> ScanResult:
+    seen = workspace.observe(store, scopes.for_restoring(store), into=txn)
+    if exposed := scopes.exposed(store, seen.scope, seen.tree):
+        raise unignored_refused(exposed)
+    return seen
+
+
 def _save(store: Store, txn: Transaction, seen: ScanResult) -> StateId | None:
     """Records unsaved work, if there is any."""
     head = store.head()
     if seen.tree == store.tree_of(head):
         return None
     state = steps.record(store, txn, base=head, tree=seen.tree, intent=effects.SAVED).state
-    sparse.note_absent(txn, state, seen.absent)
+    Circumstances.of_scan(seen).note(txn, state)
     return state
 
 
@@ -129,7 +138,7 @@ def _plan(
     store: Store, request: RestoreRequest, seen: ScanResult, root: int, stack: ExitStack
 ) -> _Plan:
     """What the current rules ignore was never observed. The target's rules count too."""
-    forest, boundaries = store.forest, Boundaries(store.layout)
+    forest, boundaries = store.forest, Boundaries(store.layout, seen.submodules)
     skipped: Sequence[str] = ()
     if request.action == "apply":
         applied, skipped = _applied(store, seen, request.state)
@@ -145,7 +154,10 @@ def _plan(
     deleted = [path for path, _, after in deltas if not after]
     dropped = {above for path in deleted for above in paths.ancestors(path)}
     dropped = {directory for directory in dropped if not forest.find(target, directory)}
-    staying = {*filter(boundaries.is_project, dropped), *sparse.absent_from(store, request.state)}
+    then = Circumstances.of_state(store, request.state)
+    staying = {*filter(boundaries.is_project, dropped), *then.absent}
+    if request.action == "restore":
+        staying.update(_appeared(store, target, set(seen.projects).difference(then.projects)))
     kept.update(restore_plan.below_any(deleted, staying) if staying else ())
     if any(paths.split(path)[1] == paths.GIT_RULES_FILE for path, _, _ in deltas):
         kept.update(ignores_of_tree(store, settings, target, stack).files_among(deleted))
@@ -169,10 +181,20 @@ def _plan(
     )
 
 
+def _appeared(store: Store, target: TreeId, unnoted: Iterable[str]) -> list[str]:
+    """The projects that were none in `target`. A pulled or old state has only its files to tell."""
+    modules = store.read_file(target, ".gitmodules", limits.RULES_BYTES).decode(errors="replace")
+    return [
+        path
+        for path in unnoted
+        if f"path = {path}\n" not in modules and not store.forest.find(target, f"{path}/.git")
+    ]
+
+
 def _applied(store: Store, seen: ScanResult, state: StateId) -> tuple[NewTrees, Sequence[str]]:
     """The workspace plus a state's change, and what of that AIP never writes."""
-    change, skipped = Boundaries(store.layout).within(change_of(store, state))
-    if absent := set(sparse.absent_from(store, state)):
+    change, skipped = Boundaries(store.layout, seen.submodules).within(change_of(store, state))
+    if absent := set(Circumstances.of_state(store, state).absent):
         deleted = (path for path, _, after in change if not after)
         change = restore_plan.without(change, set(restore_plan.below_any(deleted, absent)))
     return store.forest.adopt(restore_plan.applied(store.forest, seen.tree, change)), skipped

@@ -75,7 +75,7 @@ def list_directories(
                 else:
                     faults[path or "."] = fault
             for path, sifted in sieve.sift(found).items():
-                below = ledger.take_listing(path, stamps[path], sifted.names, sifted.ignored)
+                below = ledger.take_listing(path, stamps[path], sifted.names, sifted.left_out)
                 ledger.withhold(path, sifted.withheld)
                 new.update(below)
                 enqueue(below)

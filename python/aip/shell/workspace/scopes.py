@@ -5,7 +5,7 @@ Rules that go away without anybody editing them keep hiding what they hid: those
 """
 
 import os
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from msgspec.structs import replace
 
@@ -65,6 +65,24 @@ def _with_former(store: Store, scope: Scope) -> Scope:
     if not former:
         return scope
     return replace(scope, former=tuple(former), recorded=(store.tree_of(head), *recorded))
+
+
+def exposed(store: Store, scope: Scope, tree: TreeId) -> list[str]:
+    """Former rules do not hide a path that is recorded. But its content, in the scanned `tree`, may
+    have been written while they did."""
+    if not scope.former:
+        return []
+    from aip.shell.workspace.ignores import ignores_of_tree
+
+    forest, (head, *others) = store.forest, scope.recorded
+    changed = [
+        path
+        for path, _, after in forest.diff(head, tree)
+        if after and all(forest.find(other, path) != after for other in others)
+    ]
+    with ExitStack() as stack:
+        every = [ignores_of_tree(store, each.settings, each.tree, stack) for each in scope.former]
+        return sorted({path for rules in every for path in rules.files_among(changed)})
 
 
 def missing_rules(store: Store, settings: Settings) -> bytes:

@@ -13,7 +13,7 @@ from aip.core.errors import storable
 from aip.core.model import trees
 from aip.core.workspace.observation import Scope
 from aip.shell.store.store import Store
-from aip.shell.system.git_directories import is_linked_worktree
+from aip.shell.system.git_directories import is_git_data, is_linked_worktree
 from aip.shell.workspace.git_follower import GitFollower
 from aip.shell.workspace.listings import Listing, Names, split
 
@@ -22,10 +22,10 @@ if TYPE_CHECKING:
 
 
 class Sifted(Struct, frozen=True, kw_only=True):
-    """`ignored` are the marked names that Git hides, and `withheld` those that former rules do."""
+    """`left_out` is as the cache has it, and `withheld` the marked names that former rules hide."""
 
     names: Names
-    ignored: Sequence[str]
+    left_out: Sequence[str]
     withheld: Sequence[str]
 
 
@@ -61,14 +61,20 @@ class Sieve:
             for rules in self._former:
                 for path, hidden in rules.among(asked).items():
                     withheld[path] |= hidden
-        return {
-            path: Sifted(
-                names=self._checked(path, each.without(withheld[path])),
-                ignored=list(ignored.get(path, ())),
-                withheld=sorted(withheld[path]),
+        sifted = {}
+        for path, each in names.items():
+            observed, by_git = (
+                self._checked(path, each.without(withheld[path])),
+                ignored.get(path, ()),
             )
-            for path, each in names.items()
-        }
+            left_out = list(by_git)
+            if observed.count + len(by_git) != level[path].count:
+                others = set(level[path].marked()).difference(observed.marked(), by_git)
+                left_out += ["/" + name for name in others]
+            sifted[path] = Sifted(
+                names=observed, left_out=left_out, withheld=sorted(withheld[path])
+            )
+        return sifted
 
     def permits_links(self, directory: str) -> bool:
         in_checkout = self.git is not None and self.git.is_in_checkout(directory)
@@ -88,12 +94,7 @@ class Sieve:
         ]
 
     def _by_own_rules(self, path: str, listing: Listing) -> Names:
-        if (
-            self.git
-            and path
-            and listing.holds(b".git")
-            and is_linked_worktree(f"{self._root}/{path}")
-        ):
+        if path and self._is_foreign(path, listing):
             return Names()
 
         def observed(group: bytes, directories: bool = False) -> Sequence[str]:
@@ -106,6 +107,15 @@ class Sieve:
             links=links,
             specials=observed(listing.specials),
         )
+
+    def _is_foreign(self, path: str, listing: Listing) -> bool:
+        """Inside a checkout, Git itself shows the files of a bare repository."""
+        if not self.git:
+            return False
+        full = f"{self._root}/{path}"
+        if listing.holds(b"HEAD") and is_git_data(full):
+            return not self.git.is_in_checkout(path)
+        return listing.holds(b".git") and is_linked_worktree(full)
 
     def _as_git_shows(self, path: str, names: Names, ignored: set[str]) -> Names:
         if names.specials and self.git and self.git.is_in_checkout(path):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from aip.core.model.ids import TreeId
     from aip.shell.workspace.listings import CachedDirectory
 
-_MAGIC = b"AIP stamps 2\n"
+_MAGIC = b"AIP stamps 3\n"
 _HEADER = len(_MAGIC) + 8
 _MOST_AMENDED = 32
 """The whole cache is written again once one directory in this many has changed."""

@@ -28,6 +28,12 @@ def survey_traits(path: str, root: int, deltas: Sequence[Delta]) -> Traits:
         above for each, _, after in deltas if not after for above in paths.ancestors(each)
     )
     denied = {each: _denied(found.st_mode) for each in leaving if (found := look(each))}
+    moved = {
+        old.id: denied[each] for each, old, new in deltas if old and not new and each in denied
+    }
+    denied |= {
+        each: bits for each, old, new in deltas if new and not old and (bits := moved.get(new.id))
+    }
     empty: set[str] = set()
     made: set[str] = set()
     nearest: set[str] = set()

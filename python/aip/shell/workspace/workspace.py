@@ -45,6 +45,13 @@ class ScanResult(Struct, frozen=True, kw_only=True):
     cache: StampCache
     learned: bool
     absent: Sequence[str] = ()
+    submodules: Sequence[str] = ()
+
+    @property
+    def projects(self) -> list[str]:
+        """The directories below the root that are checkouts or repositories of their own."""
+        leaving_out = [(path, each) for path, each in self.cache.directories.items() if each[-1]]
+        return sorted(path for path, each in leaving_out if path and listings.holds_project(each))
 
     @property
     def withheld(self) -> list[str]:
@@ -107,7 +114,8 @@ class Workspace:
             scope=scope,
             cache=revised or cache,
             learned=bool(revised),
-            absent=sieve.git.absent() if sieve.git else (),
+            absent=sieve.git.from_indexes("absent") if sieve.git else (),
+            submodules=sieve.git.from_indexes("submodules") if sieve.git else (),
         )
 
     def remember(self, seen: ScanResult, anchor: TreeId, deltas: Iterable[Delta] = ()) -> None:
