@@ -65,9 +65,12 @@ def main(
             generate, count = shapes.SHAPES[shape]
             generate(source, files or count)
         (source / "aip.toml").write_text('[snapshot]\nsymlinks = "record"\n')
-        os.environ["AIP_RUN_DIR"] = str(scratch / "runs")
-        environment = {name: os.environ[name] for name in ("PATH", "AIP_RUN_DIR")}
-        watch = Stopwatch(scratch, environment | {"HOME": directory, "GIT_CONFIG_NOSYSTEM": "1"})
+        environment = {"PATH": os.environ["PATH"], "AIP_RUN_DIR": str(scratch / "runs")}
+        environment |= {"HOME": directory, "GIT_CONFIG_NOSYSTEM": "1"}
+        # The API's calls get the same one as the commands.
+        os.environ.clear()
+        os.environ.update(environment)
+        watch = Stopwatch(scratch, environment)
         bench = Bench(
             scratch, source, watch, list(filter(shutil.which, peers.split(","))), runs, previous
         )
