@@ -103,3 +103,10 @@ def bench(session: nox.Session) -> None:
     """AIP beside git, jj and restic. See `nox -s bench -- --help`."""
     install(session, "bench", extras="")
     session.run("python", "benches/bench.py", *session.posargs)
+
+
+@nox.session
+def truth(session: nox.Session) -> None:
+    """AIP's verdicts beside a clean build's. See `nox -s truth -- --help`."""
+    install(session, "truth", extras="")
+    session.run("python", "benches/truth/truth.py", *session.posargs)

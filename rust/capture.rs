@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use pyo3::prelude::*;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
-use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
 use crate::batch::During;
 use crate::rooted::borrow;
@@ -88,12 +87,4 @@ impl Capture {
         }
         Ok(())
     }
-}
-
-/// Python has `os.waitid` on macOS only from 3.13.
-#[pyfunction]
-pub fn has_exited(pid: i32) -> PyResult<bool> {
-    let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-    let pid = Pid::from_raw(pid).ok_or(Errno::CHILD).during("wait")?;
-    Ok(waitid(WaitId::Pid(pid), options).during("wait")?.is_some())
 }

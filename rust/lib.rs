@@ -19,7 +19,7 @@ mod _native {
     use crate::{
         append::Appender,
         artifacts::Artifacts,
-        capture::{Capture, has_exited},
+        capture::Capture,
         read::read_files,
         record::{checksum, pack_name, survey},
         rooted::{open_dir, rename},

@@ -34,6 +34,41 @@ def project(tmp_path):
     return Project(tmp_path / "project")
 
 
+@pytest.fixture(scope="session")
+def _has_views(tmp_path_factory):
+    from projects import Project
+
+    project = Project(tmp_path_factory.mktemp("views"), {"a": ""})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AIP_RUN_DIR", str(tmp_path_factory.mktemp("runs")))
+        return not project.repo.compare(["true"], states=[project.commit()]).no_view
+
+
+@pytest.fixture
+def views(_has_views):
+    if not _has_views:
+        pytest.skip("this machine has no private mounts")
+
+
+@pytest.fixture
+def no_namespaces(monkeypatch):
+    monkeypatch.setenv("AIP_NAMESPACES", "0")
+
+
+@pytest.fixture(params=["views", "no_namespaces"])
+def machine(request):
+    request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["view", "covering copy", "bare copy"])
+def place(request):
+    """The options of a check, for each way to run one."""
+    import aip
+
+    request.getfixturevalue("no_namespaces" if request.param == "bare copy" else "views")
+    return aip.CopyOptions(fresh=request.param == "covering copy")
+
+
 @pytest.fixture
 def checkout(tmp_path):
     """A repository with default settings, in a Git checkout that ignores `.env`."""

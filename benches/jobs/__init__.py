@@ -17,5 +17,5 @@ DEFAULT = [
     upkeep.startup,
     upkeep.maintain,
 ]
-_ON_REQUEST = [recording.scale, recording.cold, upkeep.transfer, reading.history]
+_ON_REQUEST = [recording.scale, recording.cold, copying.build, upkeep.transfer, reading.history]
 JOBS = {job.__name__: job for job in [*DEFAULT, *_ON_REQUEST]}

@@ -1,6 +1,9 @@
 """Writing states out, and running commands in the copies."""
 
 import itertools
+import os
+import shlex
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -48,7 +51,8 @@ def _siblings(bench: Bench) -> tuple[list[str], list[str]]:
 def loop(bench: Bench) -> Result:
     states, commits = _siblings(bench)
     yield from _bring_back(bench, states, commits)
-    yield from _run_in_copies(bench, states, commits)
+    yield from _compare(bench, states, commits)
+    yield from _run_in_copies(bench, states)
     bench.tidy()
 
 
@@ -84,32 +88,78 @@ def _previous_siblings(bench: Bench, previous: Tool) -> Callable[[], Sample]:
         bench.edit(previous, 10)
         previous.run("snapshot", "-m", "Rival", "--label", label)
         previous.run("restore", "base")
-    previous.run("compare", *labels, "--reuse", "-j", "2", "--", "true")
+    previous.run("evaluate", "base", "--reuse", "--", "true")
     label = itertools.cycle(labels)
     return lambda: previous.run("evaluate", next(label), "--reuse", "--", "true")
 
 
-def _run_in_copies(bench: Bench, states: list[str], commits: list[str]) -> Result:
+def _compare(bench: Bench, states: list[str], commits: list[str]) -> Result:
+    """Against the quickest thing that Git offers: one worktree, checked out and cleaned in turn."""
     api, cli, git = bench.api, bench.aip, bench.tools.get("git")
+    # The command reads the edits, as one that gives a verdict must.
+    edited = {change.path for state in states for change in api.diff(state).changes}
+    command, loop = ["cat", *sorted(edited)], {}
+    if git:
+        git.run("worktree", "add", "-q", "--detach", worktree := bench.place())
+        steps = [
+            step
+            for commit in [f"{commits[0]}~1", *commits]
+            for step in (git.argv("checkout", "-q", commit), git.argv("clean", "-qfdx"), command)
+        ]
+        loop = {"git": partial(bench.watch.run, worktree, *steps)}
+        time.sleep(1.1)
+        loop["git"]()
+    arguments = cli.argv("compare", *states, "--", *command)
+    by_api = partial(call, partial(api.compare, command, states=states))
+    rivals: Rivals = {"aip": partial(bench.watch.run, cli.root, arguments), "api": by_api}
+    yield bench.light("`compare` of 8", rivals | loop).aiming(git=0.25)
+    without_views = partial(bench.watch.run, cli.root, ["env", "AIP_NAMESPACES=0", *arguments])
+    first = without_views().seconds
+    yield bench.light("`compare` of 8, without views", {"aip": without_views} | loop).aiming(git=1)
+    yield f"Without views, the first `compare` took {first:.1f} s."
+
+
+def build(bench: Bench) -> Result:
+    """For the Linux sources. Each run builds another one-file edit."""
+    cli, make = bench.aip, ["make", "-s", f"-j{os.cpu_count()}"]
+    bench.watch.run(cli.root, ["make", "-s", "tinyconfig"], make)
+    base, source = bench.api.snapshot("Base").state, cli.root / "kernel/sys.c"
+    edits = (f"{source.read_text()}\nint aip_edit = {number};\n" for number in itertools.count())
+
+    def in_a_view() -> Sample:
+        script = ["sh", "-c", 'cat > kernel/sys.c < "$0"', bench.scratch / "edit"]
+        (bench.scratch / "edit").write_text(next(edits))
+        state = bench.api.attempt(script, "Edit", base=base).state
+        return cli.run("verify", state, "--no-baseline", "--run", shlex.join(make))
+
+    def in_place() -> Sample:
+        before = source.read_text()
+        source.write_text(next(edits))
+        sample = bench.watch.run(cli.root, make)
+        source.write_text(before)
+        bench.watch.run(cli.root, make)
+        return sample
+
+    rivals: Rivals = {"aip": in_a_view, "in place": in_place}
+    yield bench.heavy("first build of a one-file candidate", rivals).aiming(**{"in place": 1.25})
+
+
+def _run_in_copies(bench: Bench, states: list[str]) -> Result:
+    api, cli = bench.api, bench.aip
     state = itertools.cycle(states)
     rivals = bench.both("evaluate HEAD -- true", partial(api.evaluate, "HEAD", ["true"]))
     worktree = bench.each(partial(_write_out, bench), "git")
     yield bench.heavy("`evaluate -- true`", rivals | worktree)
     rivals = bench.both("try -m Try -- touch new", partial(api.attempt, ["touch", "new"], "Try"))
-    yield bench.heavy("`try -- touch new`", rivals | worktree, runs=1)
-    compare = f"compare {' '.join(states)} --reuse -j 2 -- true"
-    cli.run(*compare.split())
+    rivals["aip"]()
+    yield bench.heavy("`try -- touch new`, after the first", rivals | worktree).aiming(git=0.15)
+    cli.run("evaluate", "HEAD", "--reuse", "--", "true")
     rivals = {
         "aip": lambda: cli.run("evaluate", next(state), "--reuse", "--", "true"),
         "api": lambda: call(partial(api.evaluate, next(state), ["true"], copy=_REUSE)),
     }
     if previous := bench.previous:
         rivals["previous"] = _previous_siblings(bench, previous)
-    yield bench.heavy("`evaluate --reuse -- true`", rivals | worktree).aiming(git=0.15)
-    verify = partial(api.verify, "HEAD", aip.VerifyOptions(run=("true",)), copy=_REUSE)
-    yield bench.heavy("`verify --reuse`", bench.both("verify HEAD --reuse --run true", verify))
-    rivals = bench.both(compare, partial(api.compare, ["true"], states=states, jobs=2, copy=_REUSE))
-    if git:
-        add = [git.argv("worktree", "add", "-q", "--detach", bench.place(), c) for c in commits]
-        rivals["git"] = partial(bench.watch.run, git.root, *add)
-    yield bench.heavy("`compare --reuse -j 2` of 8", rivals, runs=1).aiming(git=0.3)
+    yield bench.heavy("`evaluate --reuse -- true`", rivals)
+    verify = partial(api.verify, "HEAD", aip.VerifyOptions(run=("true",)))
+    yield bench.heavy("`verify`", bench.both("verify HEAD --run true --allow-unread", verify))

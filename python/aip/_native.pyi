@@ -23,7 +23,6 @@ __all__ = [
     "Check",
     "Clock",
     "checksum",
-    "has_exited",
     "list_dirs",
     "load_records",
     "open_dir",
@@ -178,6 +177,3 @@ class Capture:
 
     def streams(self) -> list[tuple[bytes, bytes, int]]:
         """Each pipe's head, tail and true length."""
-
-def has_exited(pid: int) -> bool:
-    """Whether a child has ended. It is not reaped, so its ID cannot be reused yet."""

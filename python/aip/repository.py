@@ -304,7 +304,7 @@ class Repository:
         words, streams = checked_argv(_strings(argv, "argv")), Inherited(stdin=stdin, stdout=stdout)
         if label is not None:
             names.check_label(label)
-        if copy and copy.reuse:
+        if copy and (copy.reuse or copy.view):
             raise AipError("invalid-argument", "an attempt needs a copy of its own")
         with self._running(copy, cancel) as context:
             purpose = _intent(context.store, intent, title)
@@ -362,9 +362,8 @@ class Repository:
 
                 allow = _strings(allow, "allow")
                 execute = cluster_executor(context, job, address=cluster, via=via, allow=allow)
-            else:
-                execute = compare.local_executor(context, job, jobs)
-            return compare.compare(context, request, execute)
+                return compare.compare(context, request, execute, None)
+            return compare.compare_here(context, request, job, jobs)
 
     def verify(
         self,
@@ -411,6 +410,8 @@ class Repository:
         from aip.core.run import probe
         from aip.shell.checks.probe import run_probe
 
+        if copy and (copy.view or copy.cwd):
+            raise AipError("invalid-argument", "a probe runs in a copy, where its policy says")
         rules, asked = probe.parse_policy(policy), probe.parse_request(request)
         with self._running(copy, cancel) as context:
             return run_probe(context, references.state(context.store, state), rules, asked)
@@ -640,7 +641,8 @@ class Repository:
 
         given = copy or aip.CopyOptions()
         with_paths = tuple(map(self._relative, _strings(given.with_paths, "with_paths")))
-        options = replace(given, with_paths=with_paths)
+        cwd = None if given.cwd is None else self._relative(given.cwd)
+        options = replace(given, with_paths=with_paths, cwd=cwd)
         with self._store(writes=True) as store:
             yield RunContext(
                 store=store, source=self._workspace(store), options=options, cancel=cancel

@@ -44,7 +44,7 @@ def test_the_readmes_example_prints_what_the_readme_shows():
     )
 
     def steady(text):
-        return re.sub(r"\b[0-9a-f]{10}\b|\b[0-9.]+m?s\b|\s", "", text)
+        return re.sub(r"Ran in .*|\b[0-9a-f]{10}\b|\b[0-9.]+m?s\b|\s", "", text)
 
     assert steady(blocks(PAGES[0], "console")) in steady(printed.stdout)
     assert "Passing: round" in blocks(PAGES[0], "console")

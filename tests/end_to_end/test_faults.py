@@ -55,7 +55,7 @@ class Scene:
             self.repo.evaluate("fix", ["true"])
         self.before = self.look()
         self.states = {entry.id for entry in self.repo.history()}
-        shutil.copytree(directory / "live", directory / "kept")
+        shutil.copytree(directory / "live", directory / "kept", symlinks=True)
         self.reset()
         done, self.calls = trace(project.root, COMMANDS[command], WRITES)
         assert done.returncode == 0, done.stdout + done.stderr
@@ -66,7 +66,7 @@ class Scene:
 
     def reset(self):
         shutil.rmtree(self.directory / "live")
-        shutil.copytree(self.directory / "kept", self.directory / "live")
+        shutil.copytree(self.directory / "kept", self.directory / "live", symlinks=True)
 
     def points(self):
         """strace fails the Nth call of every thread, and the main thread's would hide the

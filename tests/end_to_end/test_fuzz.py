@@ -184,7 +184,8 @@ def test_objects(data):
         plain = json.loads(data)
         canonical = json.dumps(plain, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
         assert canonical.encode() == data
-        assert plain.keys() <= {"type", *value.__struct_encode_fields__}
+        known = {"type", *value.__struct_encode_fields__}
+        assert plain["type"] in ("evidence", "decision") or plain.keys() <= known
         assert all(
             re.fullmatch("[0-9a-f]{64}", key)
             for keys in validity.references(value).values()

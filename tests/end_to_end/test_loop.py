@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import aip
-from projects import contents, is_alive, refused, written_pid
+from projects import contents, is_alive, meanwhile, refused, written_pid
 from terminals import on_terminal
 
 TESTS = """from calc import add
@@ -52,11 +52,8 @@ def test_try_records_a_child_and_touches_nothing_else(project):
         1,
     )
     assert project.repo.read(project.repo.files("a").files[1].artifact) == b"typed dep"
-    assert (contents(project.root), project.repo.resolve(), project.repo.clean().removed) == (
-        before,
-        base,
-        [],
-    )
+    assert (contents(project.root), project.repo.resolve()) == (before, base)
+    assert project.repo.clean().skipped == []
 
 
 def test_many_tries_run_at_once(project):
@@ -130,7 +127,7 @@ def test_compare_finds_the_winner_and_sees_through_a_deleted_test(rivals, argv):
     assert rows["right"]["size"] == {"files": 1, "insertions": 1, "deletions": 1}
     assert [rivals.repo.state(name).verdict for name in rows] == ["pass", "fail", "unknown"]
     assert rivals.repo.get(rows["right"]["evidence"]).state == rows["right"]["state"]
-    assert len(rivals.repo.clean().removed) == 2
+    assert [row["reason"] for row in rows.values()] == [None, "command_failed", "tests_lost"]
 
 
 TWO = "def test_a(): assert {}\ndef {}(): assert 0\ndef test_c(): pass\n"
@@ -332,10 +329,11 @@ def test_apply_verify_tests_the_workspace_plus_the_change(project):
     assert project.json("apply", fix, "--no-baseline", status=1)["code"] == "usage"
 
 
-def test_a_workspace_that_changes_during_verification_is_not_written(project):
+def test_a_workspace_that_changes_during_verification_is_not_written(project, tmp_path):
     fix = project.sibling(project.commit({"a": "old"}), {"a": "new"})
-    with refused("workspace-changed"):
-        project.repo.apply_verified(
-            fix, aip.VerifyOptions(run=(f"touch {project.root}/meanwhile",), no_baseline=True)
-        )
+    with (
+        meanwhile(tmp_path, lambda: project.write({"b": ""})) as pause,
+        refused("workspace-changed"),
+    ):
+        project.repo.apply_verified(fix, aip.VerifyOptions(run=(pause,), no_baseline=True))
     assert (project.root / "a").read_text() == "old"

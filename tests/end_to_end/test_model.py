@@ -148,7 +148,7 @@ class Model(RuleBasedStateMachine):
         run = self.repo.evaluate(state, ["test", "-f", "a"])
         assert run.result == ("pass" if "a" in self.states[state] else "fail")
         assert self.repo.state(state).verdict == run.result
-        assert len(self.repo.clean().removed) == 1
+        assert run.directory in [copy.directory for copy in self.repo.clean().removed]
         self.evidence |= {run.id, self.repo.add_evidence("make", "pass", state=state).id}
 
     @rule(lost=st.sampled_from(["nothing", "stamps", "index.sqlite"]), repair=st.booleans())

@@ -49,12 +49,15 @@ def test_redirection_can_be_turned_off(editable):
     assert (data["result"], data["redirected"]) == ("pass", [])
 
 
-def test_code_that_still_comes_from_the_workspace_gives_no_verdict(editable):
-    code = f"import runpy; runpy.run_path('{editable.root}/src/calc/add.py')"
-    argv = [f"{editable.root}/.venv/bin/python", "-c", code]
+def test_code_that_still_comes_from_the_workspace_gives_no_verdict(editable, tmp_path, monkeypatch):
+    monkeypatch.setenv("AIP_NAMESPACES", "0")
+    (tmp_path / "run.py").write_text(
+        f"import runpy; runpy.run_path('{editable.root}/src/calc/add.py')"
+    )
+    argv = [f"{editable.root}/.venv/bin/python", f"{tmp_path}/run.py"]
     result = editable.repo.evaluate("broken", argv)
     assert (result.result, result.exit_code) == ("unknown", 0) and "src/calc/add.py" in result.cause
-    options = aip.VerifyOptions(run=(f'{argv[0]} -c "{code}"',), no_baseline=True)
+    options = aip.VerifyOptions(run=(" ".join(argv),), no_baseline=True)
     assert editable.repo.verify("broken", options).reason == "wrong_code"
 
 

@@ -6,6 +6,7 @@ import stat
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -136,6 +137,27 @@ def eventually(condition, seconds=30):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.01)
     return result
+
+
+@contextmanager
+def meanwhile(directory, action):
+    """Gives a program that, the first time that it runs, waits for `action` to be done."""
+    reached, done, pause = (directory / name for name in ("reached", "done", "pause"))
+    write(
+        directory, {"pause": f"#!/bin/sh\n: > {reached}\nuntil [ -e {done} ]; do sleep 0.01; done"}
+    )
+
+    def act():
+        try:
+            eventually(reached.exists)
+            action()
+        finally:
+            done.touch()
+
+    with ThreadPoolExecutor(1) as pool:
+        acting = pool.submit(act)
+        yield str(pause)
+        acting.result()
 
 
 def written_pid(path):

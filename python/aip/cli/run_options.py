@@ -20,8 +20,25 @@ _COPY_OPTIONS = {
         type=click.Path(readable=False),
         help="Bring an ignored path, such as node_modules, into the copy; repeatable.",
     ),
+    "view": click.option(
+        "--view",
+        is_flag=True,
+        help="Run in a view: at the workspace's path, with its ignored files.",
+    ),
+    "fresh": click.option(
+        "--fresh", is_flag=True, help="Run in a copy that has dependencies, but no build output."
+    ),
     "reuse": click.option(
-        "--reuse", is_flag=True, help="Use a pooled copy, keeping its ignored build output."
+        "--reuse", is_flag=True, help="Run in a copy that keeps the output of earlier runs."
+    ),
+    "cwd": click.option(
+        "--cwd",
+        metavar="DIR",
+        type=click.Path(readable=False),
+        help="Run in this directory of the state.  [default: the root]",
+    ),
+    "allow_unread": click.option(
+        "--allow-unread", is_flag=True, help="Give a verdict although the change was never read."
     ),
     "redirect": click.option(
         "--no-redirect",
@@ -41,7 +58,11 @@ def copy_options(*, without: tuple[str, ...] = ()) -> Callable[[Callback], Callb
         @wraps(callback)
         def gathered(
             with_paths: tuple[str, ...] = (),
+            view: bool = False,
+            fresh: bool = False,
             reuse: bool = False,
+            cwd: str | None = None,
+            allow_unread: bool = False,
             no_redirect: bool = False,
             no_redact: bool = False,
             **rest: Any,
@@ -49,7 +70,11 @@ def copy_options(*, without: tuple[str, ...] = ()) -> Callable[[Callback], Callb
             return callback(
                 copy=CopyOptions(
                     with_paths=with_paths,
+                    view=view,
+                    fresh=fresh,
                     reuse=reuse,
+                    cwd=cwd,
+                    allow_unread=allow_unread,
                     redirect=not no_redirect,
                     redact=not no_redact,
                 ),

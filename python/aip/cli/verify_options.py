@@ -44,7 +44,7 @@ def verify_options(callback: Callback) -> Callback:
 
     for option in reversed(_OPTIONS):
         option(gathered)
-    return copy_options()(gathered)
+    return copy_options(without=("view",))(gathered)
 
 
 def _ask(text: str) -> bool:

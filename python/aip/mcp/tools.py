@@ -290,6 +290,8 @@ class Tools:
         timeout: str = "5m",
         with_paths: tuple[str, ...] = (),
         reuse: bool = False,
+        fresh: bool = False,
+        cwd: str | None = None,
     ) -> Comparison:
         """Evaluate an intent's candidates, or the given states, and their base."""
         return self._repository.compare(
@@ -301,7 +303,7 @@ class Tools:
             tests_from=tests_from,
             protect=protect,
             timeout=timeout,
-            copy=CopyOptions(with_paths=with_paths, reuse=reuse),
+            copy=CopyOptions(with_paths=with_paths, reuse=reuse, fresh=fresh, cwd=cwd),
             cancel=self._cancel,
         )
 

@@ -46,16 +46,12 @@ def cluster(tmp_path):
 
 def test_runs_survive_a_lost_worker_and_can_be_cancelled(project, cluster, tmp_path):
     base = project.commit({"run": "exit 1"})
-    stalls = (
-        f"cd {tmp_path}; mkdir once && echo $PPID > worker && echo $$ > child && exec sleep 600"
-    )
+    stalls = f"cd {tmp_path}; mkdir once && ps -o ppid= -p $PPID > worker && exec sleep 600"
     scripts = [f'{stalls}; echo "[$MY_TOKEN] $1"', "exit 4"]
     states = [project.commit({"run": script}, base=base) for script in scripts]
     arguments = ["compare", *states, *cluster, "--format", "json", "--", "sh", "run", "zyxwvuts"]
     with project.start(*arguments, env=os.environ | {"MY_TOKEN": "zyxwvuts"}) as running:
-        child = written_pid(tmp_path / "child")
         os.kill(written_pid(tmp_path / "worker"), signal.SIGKILL)
-        os.kill(child, signal.SIGKILL)
         data = json.loads(running.communicate()[0])["data"]
     assert [row["result"] for row in (data["base"], *data["candidates"])] == [
         "fail",
@@ -84,3 +80,11 @@ def test_what_a_cluster_cannot_do_is_refused(project):
         ([*remote, "--with", "deps"], "invalid-argument"),
     ):
         assert project.json("compare", "HEAD", *flags, "--", "true", status=1)["code"] == code
+
+
+def test_a_worker_that_runs_its_own_code_gives_no_verdict(project, cluster):
+    base = project.commit({"code.py": "old"})
+    data = project.json(
+        "compare", project.sibling(base, {"code.py": "new"}), *cluster, "--", "true", status=3
+    )
+    assert [row["reason"] for row in (data["base"], *data["candidates"])] == ["change_not_read"] * 2

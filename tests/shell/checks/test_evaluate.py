@@ -154,13 +154,17 @@ def test_the_group_is_cleaned_up_after_an_exit(project, tmp_path):
     assert not is_alive(written_pid(tmp_path / "pid"))
 
 
-def test_a_descendant_that_leaves_the_group_cannot_hold_the_evaluation(project):
+def test_a_descendant_that_leaves_the_group_does_not_outlive_the_run(project):
     code = (
         "import subprocess; print(subprocess.Popen(['sleep', '600'], start_new_session=True).pid)"
     )
     result = project.repo.evaluate("HEAD", [sys.executable, "-c", code])
-    os.kill(int(output(project, result)), signal.SIGKILL)
-    assert result.result == "pass" and project.repo.get(result.id).incomplete_output
+    assert result.result == "pass"
+    if sys.platform == "linux":
+        assert not is_alive(int(output(project, result)))
+    else:
+        os.kill(int(output(project, result)), signal.SIGKILL)
+        assert project.repo.get(result.id).incomplete_output
 
 
 def test_endless_output_is_capped_and_counted(project):
@@ -211,10 +215,7 @@ def test_the_library_survives_an_ignored_sigchld(project):
         thread.join()
     finally:
         signal.signal(signal.SIGCHLD, previous)
-    assert [(each.result, each.termination) for each in results] == [
-        ("fail", "exited"),
-        ("unknown", "capture-error"),
-    ]
+    assert [(each.result, each.termination) for each in results] == [("fail", "exited")] * 2
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
@@ -293,7 +294,9 @@ def test_copies_are_private_and_clean_removes_only_this_repositorys(project, tmp
     assert [stat.S_IMODE(each.stat().st_mode) for each in kept.parents[:3]] == [0o700] * 3
     assert sh(project, "true", remove=True).directory is None
     assert project.json("clean", "--older-than", "1h")["removed"] == []
-    os.utime(kept.parent, (time.time() - 7200,) * 2)
+    os.utime(
+        next(each.parent for each in kept.parents if each.name == "work"), (time.time() - 7200,) * 2
+    )
     os.chmod(kept / "ro", 0o500)
     assert (
         project.json("clean", "--older-than", "1h", "--dry-run")["bytes"] > 50_000 and kept.exists()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import signal
 import sys
 import threading
@@ -9,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
+import aip
 from aip import VerifyOptions
-from projects import contents, is_alive, refused, written_pid
+from projects import is_alive, refused, written_pid
 from terminals import on_terminal
 
 
@@ -195,7 +197,7 @@ def test_cancelling_stops_the_phase(project, tmp_path):
 def test_the_compile_gate_runs_first_even_without_commands(project, configured):
     project.commit(configured | {"good.py": "x = 1\n", "template.py": "{{ name }} =\n"})
     project.commit({"template.py": "{{ other }} =\n", "json.py": "raise SystemExit\n"})
-    assert trusted(project).status == ("pass" if configured else "not_run")
+    assert trusted(project).reason == ("change_not_read" if configured else "no_verify_commands")
     project.commit({"good.py": "x = (\n"})
     result = trusted(project)
     assert (result.reason, list(result.after.uncompilable)) == (
@@ -241,8 +243,10 @@ def test_reports_are_stored_redacted_and_compared(project, monkeypatch, command)
     )
     assert b"[REDACTED:DB_PASSWORD]" in project.repo.read(result.after.commands[0].junit)
     assert b"wvut" not in project.stored_bytes()
-    left = [path for path in contents(Path(result.after.directory)) if path.endswith(".xml")]
-    assert left == (["out/own.xml"] if "own" in command else [])
+    changed = project.repo.get(result.after.commands[0].evidence).changed_paths
+    assert [path for path in changed if path.endswith(".xml")] == ["out/own.xml"] * (
+        "own" in command
+    )
 
 
 def test_a_report_is_recorded_only_if_the_run_wrote_it(project):
@@ -252,3 +256,16 @@ def test_a_report_is_recorded_only_if_the_run_wrote_it(project):
     assert [each.junit for each in trusted(project).after.commands] == [None, None]
     project.commit(checks("pytest --version", extra="junit = false"), base="HEAD~1")
     assert trusted(project).after.commands[0].argv == ("pytest", "--version")
+
+
+def test_syntax_that_the_commands_own_python_accepts_passes_the_gate(
+    project, tmp_path, monkeypatch
+):
+    older = (
+        """#!/bin/sh\nfor answer; do :; done; echo '{"new.py": "SyntaxError"}' > $answer; exit 1"""
+    )
+    project.write({tmp_path / "old/python3": older})
+    monkeypatch.setenv("PATH", f"{tmp_path}/old:{os.environ['PATH']}")
+    state = project.commit({"new.py": "x = 1"})
+    for command, status in (("cat new.py", "fail"), (f"{sys.executable} new.py", "pass")):
+        assert project.repo.verify(state, aip.VerifyOptions(run=(command,))).status == status

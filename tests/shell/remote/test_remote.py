@@ -1,3 +1,4 @@
+import json
 import os
 import sys
 import threading
@@ -5,6 +6,7 @@ import threading
 import pytest
 
 from aip.shell.remote import push
+from packs import plant, writing
 from projects import Project, contents, refused
 
 
@@ -159,3 +161,17 @@ def test_thousands_of_objects_arrive_whole(project, other, tmp_path):
     other.repo.pull(tmp_path / "remote")
     other.repo.materialize(state, tmp_path / "copy")
     assert contents(tmp_path / "copy") == contents(project.root)
+
+
+def test_evidence_with_a_later_releases_field_travels_whole(project, tmp_path):
+    known = project.repo.evaluate(project.commit({"a": ""}), ["true"]).id
+    later = json.loads(project.repo.read(known)) | {"later": ["new"]}
+    data = json.dumps(later, sort_keys=True, separators=(",", ":")).encode()
+    with writing(project) as txn:
+        identity = plant(txn, "evidence", data)
+        txn.catalogue({identity: project.repo.get(known)})
+    project.repo.push(tmp_path / "remote")
+    other = Project(tmp_path / "other").repo
+    other.pull(tmp_path / "remote")
+    assert (other.read(identity), other.get(identity).result) == (data, "pass")
+    assert other.verify_objects().objects

@@ -241,7 +241,7 @@ def test_an_unfinished_transaction_is_no_loss(project):
 
 
 def test_a_newer_format_is_refused_untouched(victim):
-    (victim.store / "format").write_text("2\n")
+    (victim.store / "format").write_text("3\n")
     before = contents(victim.store)
     for arguments in (["status"], ["snapshot", "-m", "New"], ["repair"], ["restore", "first"]):
         error = victim.project.json(*arguments, status=1)

@@ -58,3 +58,12 @@ def test_the_same_files_get_the_same_ids_today(repo):
     assert repo.snapshot("Start", base=f"{BASE}~1", rehash=True).state == BASE
     repo.restore(FIX)
     assert repo.snapshot("Fix", base=BASE, rehash=True).state == FIX
+
+
+def test_reading_leaves_its_format_and_writing_raises_it(repo):
+    marker = Path(repo.store_directory, "format")
+    before = marker.read_text()
+    objects = repo.verify_objects().objects
+    assert marker.read_text() == before
+    assert repo.get(repo.evaluate(FIX, ["bin/run"]).id).place == "fresh"
+    assert (marker.read_text(), repo.verify_objects().objects > objects) == ("2\n", True)

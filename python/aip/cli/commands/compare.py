@@ -7,6 +7,7 @@ import click
 
 from aip.cli import exit_codes
 from aip.cli.options import INTENT, STATE, allow_option
+from aip.cli.render import places
 from aip.cli.render.changes import line_counts
 from aip.cli.run_options import copy_options, run_options
 from aip.cli.signals import cancellation
@@ -46,11 +47,9 @@ _TESTS_SHOWN = 3
     multiple=True,
     help="Paths to take from --tests-from; repeatable.",
 )
-@click.option(
-    "--junit", metavar="PATH", help="Where in the copy a runner other than pytest writes JUnit XML."
-)
+@click.option("--junit", metavar="PATH", help="Where a runner other than pytest writes JUnit XML.")
 @run_options
-@copy_options()
+@copy_options(without=("view",))
 @click.option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 @click.option("--via", metavar="URL", help="The remote from which the workers pull.")
 @allow_option
@@ -60,12 +59,15 @@ def compare_command(argv: tuple[str, ...], **options: Any) -> Reply:
     A candidate that removes or skips a test that failed in the base is no winner. Exits 0 if a
     candidate passes, 2 if all fail, and otherwise 3.
     """
+    opened = repository()
     with cancellation() as cancel:
-        result = repository().compare(argv, cancel=cancel, **options)
-    return Reply(result, _comparison_lines(result), exit_codes.of_result(result.result))
+        result = opened.compare(argv, cancel=cancel, **options)
+    return Reply(
+        result, _comparison_lines(opened.root, result), exit_codes.of_result(result.result)
+    )
 
 
-def _comparison_lines(result: Comparison) -> Iterator[str]:
+def _comparison_lines(root: str, result: Comparison) -> Iterator[str]:
     if not result.candidates:
         yield "There are no candidates to compare"
         return
@@ -84,6 +86,8 @@ def _comparison_lines(result: Comparison) -> Iterator[str]:
         yield paint.dim(
             "Tests were not compared one by one: the base wrote no JUnit report (see --junit)"
         )
+    yield from places.hint_lines(row.reason for row in result.candidates)
+    yield from places.place_lines(root, (row.place for row in rows), result.cwd, result.no_view)
     winners = [_name(row) for row in result.candidates if row.result == "pass"]
     stopped = "Cancelled. " if result.cancelled else ""
     yield stopped + (
@@ -118,6 +122,8 @@ def _cells(row: Row, is_base: bool) -> list[str]:
 def _remarks(row: Row) -> Iterator[str]:
     if row.cause:
         yield row.cause
+    if row.size:
+        yield from places.sight_remarks(row.reason, row.unread, row.lacked, skips=bool(row.skipped))
     if row.tests:
         gone = sorted({*row.tests.removed, *row.tests.skipped}.difference(row.tests.evaded))
         for verb, names in (("breaks", row.tests.broken), ("no longer runs", gone)):

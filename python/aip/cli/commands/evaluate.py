@@ -8,12 +8,14 @@ import click
 from aip.cli import exit_codes
 from aip.cli.options import STATE
 from aip.cli.render.evidence import output_tail
+from aip.cli.render.places import directory_lines
 from aip.cli.run_options import copy_options, run_options
 from aip.cli.signals import cancellation
 from aip.cli.subcommand import Reply, command, paint, repository
 from aip.cli.terminal import table
 from aip.core import durations
 from aip.core.errors import printable
+from aip.core.judge.doubts import listed
 from aip.core.names import short
 from aip.core.run.command import Evaluation
 from aip.repository import Repository
@@ -25,7 +27,7 @@ _CHANGES_SHOWN = 5
 @click.argument("state", type=STATE)
 @run_options
 @click.option("--rm", "remove", is_flag=True, help="Remove the copy afterwards.")
-@copy_options()
+@copy_options(without=("fresh", "allow_unread"))
 def evaluate_command(state: str, argv: tuple[str, ...], **options: Any) -> Reply:
     """Run a program in a fresh copy of a state, and save the evidence.
 
@@ -34,7 +36,9 @@ def evaluate_command(state: str, argv: tuple[str, ...], **options: Any) -> Reply
     opened = repository()
     with cancellation() as cancel:
         result = opened.evaluate(state, argv, cancel=cancel, **options)
-    return Reply(result, _evaluation_lines(opened, result), exit_codes.of_result(result.result))
+    lines = [*_evaluation_lines(opened, result)]
+    lines += directory_lines(opened.root, ".") if options["copy"].cwd is None else ()
+    return Reply(result, lines, exit_codes.of_result(result.result))
 
 
 def _evaluation_lines(opened: Repository, result: Evaluation) -> Iterator[str]:
@@ -54,7 +58,10 @@ def _evaluation_lines(opened: Repository, result: Evaluation) -> Iterator[str]:
         "changed": printable(", ".join(changed)),
         "redirected": printable(", ".join(result.redirected)),
         "with": printable(", ".join(result.with_paths)),
+        "unread": listed(result.unread),
+        "lacked": "" if result.result == "pass" else listed(result.lacked),
         "output": log,
+        "place": "a view" if result.place == "view" else "",
         "copy": printable(result.directory or "") + (" (reused)" if result.reused else ""),
     }
     yield from table([(name, text) for name, text in rows.items() if text], "  ")

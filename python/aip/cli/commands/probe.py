@@ -20,7 +20,14 @@ from aip.core.run.probe import AbsentBody, Probe, TextBody
 @click.option(
     "--request", type=click.File("rb"), required=True, help="The JSON request, or - for stdin."
 )
-@copy_options()
+@copy_options(
+    without=(
+        "view",
+        "fresh",
+        "cwd",
+        "allow_unread",
+    )
+)
 def probe_command(state: str, policy: BinaryIO, request: BinaryIO, copy: CopyOptions) -> Reply:
     """Run one request in a copy of a state, if a policy names it.
 

@@ -20,7 +20,7 @@ from aip.cli.subcommand import Reply, command, repository, wants_json
 @intent_option
 @title_option
 @label_option
-@copy_options(without=("reuse", "redact"))
+@copy_options(without=("view", "fresh", "reuse", "allow_unread", "redact"))
 def try_command(argv: tuple[str, ...], title: str | None, **options: Any) -> Reply:
     """Run an editor, script or agent in a copy, and record the outcome.
 

@@ -16,6 +16,7 @@ _TAIL_WIDTH = 300
 
 def evidence_row(evidence: EvidenceInfo, *, with_state: bool) -> tuple[str, ...]:
     how = f"executed by {evidence.profile}" if evidence.profile else "reported, not run by AIP"
+    how += f" ({evidence.place})" if evidence.place else ""
     trusted = evidence.profile and not evidence.origin
     text = printable(evidence.command)
     return (

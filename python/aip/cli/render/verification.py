@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from aip.cli.render import places
 from aip.cli.render.evidence import output_tail
 from aip.cli.subcommand import paint
 from aip.cli.terminal import table
@@ -30,9 +31,12 @@ def verification_lines(opened: Repository, result: Verification) -> Iterator[str
                 yield itemize(f"tests {name}: {len(tests):,}", tests)
     if result.refused:
         yield itemize("Nothing ran, because these commands are not approved:", result.refused)
+    used = [phase.place for phase in (result.baseline, result.after) if phase]
+    yield from places.place_lines(opened.root, used, result.cwd, result.no_view)
     yield paint.result(result.status) + (f": {result.reason}" if result.reason else "")
     if result.reason in _HINTS:
         yield f"{paint.cyan('hint:')} {_HINTS[result.reason]}"
+    yield from places.hint_lines([result.reason])
 
 
 def _phase_lines(opened: Repository, phase: Phase) -> Iterator[str]:
@@ -57,5 +61,5 @@ def _phase_lines(opened: Repository, phase: Phase) -> Iterator[str]:
         yield line
         if each.status != "pass":
             yield from (f"    {line}" for line in output_tail(opened, each.evidence, merged=True))
-    if phase.directory and phase.status != "pass":
-        yield f"  copy: {printable(phase.directory)}"
+    remarks = places.sight_remarks(phase.reason, phase.unread, phase.lacked)
+    yield from (f"  {remark}" for remark in remarks)

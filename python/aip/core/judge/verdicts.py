@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from aip.core.judge.junit import TestChanges
 from aip.core.model.ids import ArtifactId, EvidenceId, StateId
-from aip.core.model.objects import CommandSource, Result, Termination
+from aip.core.model.objects import CommandSource, PlaceName, Result, Termination
 
 VerifyStatus = Literal["fail", "inconclusive", "not_run", "pass"]
 Reason = Literal[
@@ -18,6 +18,10 @@ Reason = Literal[
     "baseline_failed",
     "cancelled",
     "wrong_code",
+    "change_not_read",
+    "ignored_path_missing",
+    "stale_output",
+    "workspace_changed",
     "no_verify_commands",
     "policy_refused",
     "dry_run",
@@ -32,6 +36,10 @@ STATUS_OF: Mapping[Reason | None, VerifyStatus] = {
     "baseline_failed": "inconclusive",
     "cancelled": "inconclusive",
     "wrong_code": "inconclusive",
+    "change_not_read": "inconclusive",
+    "ignored_path_missing": "inconclusive",
+    "stale_output": "inconclusive",
+    "workspace_changed": "inconclusive",
     "no_verify_commands": "not_run",
     "policy_refused": "not_run",
     "dry_run": "not_run",
@@ -90,13 +98,17 @@ class CommandResult(_Verdict, frozen=True, kw_only=True):
 
 class Phase(_Verdict, frozen=True, kw_only=True):
     """One state's run. `uncompilable` maps paths to errors, `gate` is the evidence of a compile
-    gate that stopped the phase, and `directory` a retained copy."""
+    gate that stopped the phase. `unread` is changed source that no command read, and `lacked` the
+    ignored paths that a copy did not have."""
 
     state: StateId
     commands: tuple[CommandResult, ...] = ()
     uncompilable: Mapping[str, str] = {}
     gate: EvidenceId | None = None
     directory: str | None = None
+    place: PlaceName | None = None
+    unread: tuple[str, ...] = ()
+    lacked: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -112,7 +124,7 @@ class Phase(_Verdict, frozen=True, kw_only=True):
 
 class Verification(_Verdict, frozen=True, kw_only=True):
     """`refused` names commands that the policy refused. `checks_edited` says that the state edits
-    `[verify]`, which was read from before it."""
+    `[verify]`, which was read from before it. `no_view` says why a copy stood in for a view."""
 
     state: StateId
     baseline: Phase | None = None
@@ -120,13 +132,15 @@ class Verification(_Verdict, frozen=True, kw_only=True):
     tests: TestChanges | None = None
     refused: tuple[str, ...] = ()
     checks_edited: bool = False
+    cwd: str = "."
+    no_view: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         _require(
             bool(self.refused) == (self.reason == "policy_refused"), "a refusal names commands"
         )
-        if self.baseline and self.baseline.status != "pass":
+        if self.baseline and gate(self.baseline):
             _require(
                 not self.after and self.reason == gate(self.baseline), "a run past the baseline"
             )
@@ -143,12 +157,12 @@ def _require(condition: bool, shape: str) -> None:
         raise ValueError(f"impossible result: {shape}")
 
 
-def reason_of(termination: Termination, exit_code: int | None, wrong_code: bool) -> Reason | None:
+def reason_of(
+    termination: Termination, exit_code: int | None, doubt: Reason | None
+) -> Reason | None:
     if termination in STOPPED:
         return STOPPED[termination]
-    if wrong_code:
-        return "wrong_code"
-    return None if exit_code == 0 else "command_failed"
+    return doubt or (None if exit_code == 0 else "command_failed")
 
 
 def worst(commands: Sequence[CommandResult]) -> Reason | None:
@@ -157,5 +171,8 @@ def worst(commands: Sequence[CommandResult]) -> Reason | None:
 
 
 def gate(baseline: Phase) -> Reason | None:
-    """Why the candidate's commands must not run, if they must not."""
+    """Why the candidate's commands must not run, if they must not. What a baseline that passes
+    left unread is no reason: the candidate has a read check of its own."""
+    if baseline.reason == "change_not_read" and all(c.exit_code == 0 for c in baseline.commands):
+        return None
     return "baseline_failed" if baseline.status == "fail" else baseline.reason

@@ -28,6 +28,7 @@ _CLASSES: dict[tuple[str, int], type[Object]] = {
     ("evidence", 2): objects.ExecutedEvidence,
     ("decision", 1): objects.Decision,
 }
+_Additions = list[str | objects.Count | bool | list[str]]
 _VERSIONS = {shape: version for (_, version), shape in _CLASSES.items()}
 
 
@@ -92,6 +93,20 @@ def decode(data: bytes, expected: type[T]) -> T:
         raise ValueError(str(cause)) from None
     if _VERSIONS.get(shape) != value.version or not isinstance(value, expected):
         raise ValueError("its type or version is unknown")
-    if _ENCODER.encode(value) != data:
+    if (known := _ENCODER.encode(value)) != data and not _is_extended(value, known, data):
         raise ValueError("its bytes are not canonical")
     return value
+
+
+def _is_extended(value: Object, known: bytes, data: bytes) -> bool:
+    """Whether `data` is `known` plus fields that a later release has added."""
+    if not isinstance(value, Evidence | objects.Decision):
+        return False
+    names = {"type", *value.__struct_encode_fields__}
+    try:
+        whole = msgspec.json.decode(data, type=dict[str, Any])
+        msgspec.convert([each for name, each in whole.items() if name not in names], _Additions)
+    except (msgspec.ValidationError, msgspec.DecodeError, RecursionError):
+        return False
+    old = {name: each for name, each in whole.items() if name in names}
+    return _ENCODER.encode(whole) == data and _ENCODER.encode(old) == known

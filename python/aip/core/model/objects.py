@@ -33,6 +33,7 @@ Termination = Literal["exited", "signaled", "timeout", "cancelled", "start-faile
 Inspection = Literal["unchanged", "changed", "unknown"]
 Profile = Literal["evaluate", "verify", "probe"]
 CommandSource = Literal["cli", "user_allowlist", "repo_config", "policy", "compile_gate"]
+PlaceName = Literal["view", "fresh", "reused"]
 Kind = Literal["file", "exec", "link", "dir"]
 
 
@@ -148,7 +149,7 @@ class Attachment(Struct, frozen=True, gc=False):
 
 
 class ExecutedEvidence(Evidence, frozen=True, kw_only=True, tag="evidence"):
-    """What AIP observed when it ran a command in a copy of a state."""
+    """What AIP observed when it ran a command on a state."""
 
     version: Literal[1, 2] = field(default_factory=lambda: 2)
     provenance: Literal["executed"] = field(default_factory=lambda: "executed")
@@ -174,6 +175,9 @@ class ExecutedEvidence(Evidence, frozen=True, kw_only=True, tag="evidence"):
     with_paths: tuple[str, ...] = field(default=(), name="with")
     reused: bool = False
     attachments: tuple[Attachment, ...] = ()
+    place: PlaceName | None = None
+    unread: tuple[str, ...] = ()
+    lacked: tuple[str, ...] = ()
 
 
 class Decision(Object, frozen=True, kw_only=True, tag="decision"):

@@ -81,6 +81,7 @@ class EvidenceInfo(Struct, frozen=True, kw_only=True):
     state: StateId
     provenance: Literal["reported", "executed"]
     profile: str | None
+    place: str | None
     kind: str
     result: Result
     command: str

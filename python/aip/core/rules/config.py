@@ -18,6 +18,12 @@ class SnapshotConfig(_Table, frozen=True):
 
 class RunConfig(_Table, frozen=True):
     with_paths: tuple[str, ...] = msgspec.field(default=(), name="with")
+    place: Literal["fresh", "reuse"] | None = None
+    cwd: str = ""
+
+
+class JudgeConfig(_Table, frozen=True):
+    allow_unread: bool = False
 
 
 class VerifyConfig(_Table, frozen=True):
@@ -30,6 +36,7 @@ class Config(_Table, frozen=True):
 
     snapshot: SnapshotConfig = SnapshotConfig()
     run: RunConfig = RunConfig()
+    judge: JudgeConfig = JudgeConfig()
     verify: VerifyConfig = VerifyConfig()
 
 

@@ -8,7 +8,14 @@ from msgspec import Struct
 from aip.core import durations, limits
 from aip.core.errors import AipError
 from aip.core.model.ids import EvidenceId, StateId
-from aip.core.model.objects import CommandSource, Inspection, Profile, Result, Termination
+from aip.core.model.objects import (
+    CommandSource,
+    Inspection,
+    PlaceName,
+    Profile,
+    Result,
+    Termination,
+)
 from aip.core.secrets.redaction import NOTHING, Captured
 
 
@@ -32,12 +39,22 @@ ATTENDED = StopPolicy(grace=5)
 
 
 class CopyOptions(Struct, frozen=True):
-    """How a copy is prepared for a command, and what is kept out of its evidence."""
+    """Where a command runs, and what is kept out of its evidence. `view`, `fresh` and `reuse` each
+    choose a place. `cwd` is a directory of the workspace. With `allow_unread`, a check gives a
+    verdict although the command never read the change."""
 
     with_paths: tuple[str, ...] = ()
     reuse: bool = False
     redirect: bool = True
     redact: bool = True
+    fresh: bool = False
+    view: bool = False
+    cwd: str | None = None
+    allow_unread: bool = False
+
+    def __post_init__(self) -> None:
+        if self.view + self.fresh + self.reuse > 1:
+            raise AipError("usage", "a command runs in one place: a view, a fresh or a reused copy")
 
 
 class Command(Struct, frozen=True, kw_only=True):
@@ -87,6 +104,7 @@ class ProcessResult(Struct, frozen=True, kw_only=True):
     termination: Termination
     status: int = 0
     cause: str = ""
+    executable: str | None = None
     seconds: float = 0.0
     stdout: Captured = NOTHING
     stderr: Captured = NOTHING
@@ -118,6 +136,9 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     redirected: tuple[str, ...]
     with_paths: tuple[str, ...]
     reused: bool
+    place: PlaceName
+    unread: tuple[str, ...]
+    lacked: tuple[str, ...]
 
 
 def head_and_tail(output_limit: int) -> tuple[int, int]:

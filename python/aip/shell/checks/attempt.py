@@ -1,5 +1,6 @@
 """`try`: runs a program in a copy of a state, and records what it leaves as a child."""
 
+import os
 import signal
 from collections.abc import Sequence
 
@@ -8,8 +9,10 @@ from aip.core.model.ids import StateId
 from aip.core.model.objects import Intent
 from aip.core.results.types import Snapshot
 from aip.core.run.command import ProcessResult
+from aip.shell.places.place import Subject
+from aip.shell.places.state_copy import StateCopy
 from aip.shell.run.process import Inherited
-from aip.shell.run.runner import RunContext, open_runner
+from aip.shell.run.runner import RunContext, open_runner, open_stage
 from aip.shell.store.faults import translated_errors
 from aip.shell.workspace import recording
 from aip.shell.workspace.recording import SnapshotRequest
@@ -24,8 +27,11 @@ def attempt(
     label: str | None,
     streams: Inherited,
 ) -> Snapshot:
-    with open_runner(context, base) as runner:
-        copy = runner.copy
+    with (
+        open_stage(context, "attempt", [argv]) as stage,
+        open_runner(context, stage, Subject(state=base), StateCopy) as runner,
+    ):
+        copy = runner.place
         with open(copy.home.unsaved, "w"):
             pass
         ended = runner.attend(argv, streams)
@@ -41,7 +47,8 @@ def attempt(
                 )
         except AipError as error:
             raise copy.kept(error, "nothing was recorded") from error
-        copy.discard()
+        os.unlink(copy.home.unsaved)
+        copy.adopt(context.store.tree_of(result.state))
     return result
 
 

@@ -22,10 +22,11 @@ from aip.core.secrets.redaction import Redactor
 from aip.shell.checks.compare import CANCELLED, Executor, Job, run_trial
 from aip.shell.git import program
 from aip.shell.git.rules import GitRules
+from aip.shell.places.place import Subject
 from aip.shell.remote import remote
 from aip.shell.remote.pull import pull
 from aip.shell.remote.push import push
-from aip.shell.run.runner import RunContext
+from aip.shell.run.runner import RunContext, open_stage
 from aip.shell.store import creation
 from aip.shell.store.faults import translated_errors
 from aip.shell.store.layout import Layout
@@ -73,8 +74,8 @@ def cluster_executor(
     with ExitStack() as stack:
         in_checkout = layout.follows_git() and bool(GitRules(layout.root, stack).checkout_of(""))
 
-    def execute(states: Sequence[StateId]) -> list[Trial | str]:
-        if not states:
+    def execute(subjects: Sequence[Subject]) -> list[Trial | str]:
+        if not (states := [subject.state for subject in subjects]):
             return []
         assignment = _Assignment(
             stop_event=f"aip-{os.urandom(8).hex()}",
@@ -86,7 +87,7 @@ def cluster_executor(
         )
         with _connect(address) as client, client.as_current():
             push(context.store, via, states, allow)
-            return _gather(context, client, assignment, states)
+            return _gather(context, client, assignment, subjects)
 
     return execute
 
@@ -102,13 +103,14 @@ def _connect(address: str) -> Any:
 
 
 def _gather(
-    context: RunContext, client: Any, assignment: _Assignment, states: Sequence[StateId]
+    context: RunContext, client: Any, assignment: _Assignment, subjects: Sequence[Subject]
 ) -> list[Trial | str]:
     """Dask runs a lost worker's task again elsewhere. Each result is published as it arrives."""
     import distributed
 
     stop = distributed.Event(assignment.stop_event, client=client)
-    futures = [client.submit(_work, __version__, assignment, state, pure=False) for state in states]
+    futures = [client.submit(_work, __version__, assignment, each, pure=False) for each in subjects]
+    states = [subject.state for subject in subjects]
     results: dict[int, Trial | str] = {}
     deadline, why = time.monotonic() + _WORKERLESS_SECONDS, _LOST
     try:
@@ -178,9 +180,7 @@ def _receive(store: Store, future: Any, state: StateId) -> Trial | str:
                 for each in evidence.attachments
             ),
         )
-        return trial._replace(
-            evidence=EvidenceId(txn.put(local)), cause=local.cause, directory=None
-        )
+        return trial._replace(evidence=EvidenceId(txn.put(local)), cause=local.cause)
 
 
 class _SchedulerCancel:
@@ -197,7 +197,7 @@ class _SchedulerCancel:
         return self._set
 
 
-def _work(version: str, assignment: _Assignment, state: StateId) -> _WorkerReply | str:
+def _work(version: str, assignment: _Assignment, subject: Subject) -> _WorkerReply | str:
     """Runs on a worker, which keeps one store for each remote in its own directory."""
     import distributed
 
@@ -219,14 +219,16 @@ def _work(version: str, assignment: _Assignment, state: StateId) -> _WorkerReply
                         program.init(layout.root)
                     creation.create(layout, bare_rules=assignment.bare_rules)
                 with open_store(layout) as store:
-                    if not store.has(state):
+                    if not all(map(store.has, [subject.state, *subject.bases])):
                         pull(store, assignment.via)
         with open_store(layout) as store:
             workspace = Workspace(layout.root, None, persistent=False)
             context = RunContext(
                 store=store, source=workspace, options=assignment.options, cancel=stop
             )
-            trial = run_trial(context, state, assignment.job, keep_failed=False)
+            with open_stage(context, "worker", [assignment.job.command.argv]) as stage:
+                trial = run_trial(context, stage, subject, assignment.job)
+            assert isinstance(trial, Trial)
             wanted = validity.references(store.load(trial.evidence, Object))["artifact"]
             return trial, store.read(trial.evidence), {key: store.read(key) for key in wanted}
     except AipError as error:

@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from queue import SimpleQueue
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,15 +19,19 @@ from aip.core.model.ids import StateId
 from aip.core.model.objects import Intent, State
 from aip.core.model.trees import EMPTY_ID, edits_from
 from aip.core.rules.path_patterns import MalformedPattern, Patterns
+from aip.core.run import placement
 from aip.core.run.command import Command
-from aip.shell.run import process
+from aip.shell.places.place import Subject
+from aip.shell.places.stage import Stage
+from aip.shell.run.examination import examine
 from aip.shell.run.reports import ReportPolicy, run_with_report
-from aip.shell.run.runner import RunContext, open_runner, publish, publish_verdicts
+from aip.shell.run.runner import RunContext, open_stage, publish, publish_verdicts
 from aip.shell.store import diffing, queries, references, steps
 from aip.shell.store.store import Store, open_store
 from aip.shell.system.progress import Cancel, phase
 
 CANCELLED = "it was cancelled before it ran"
+_CROWDED = "it met a busy port"
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -46,8 +52,8 @@ class CompareRequest(Struct, frozen=True, kw_only=True):
     protect: Sequence[str]
 
 
-Executor = Callable[[Sequence[StateId]], list[Trial | str]]
-"""Runs the job once on each state. For a run that did not happen it gives the reason."""
+Executor = Callable[[Sequence[Subject]], list[Trial | str]]
+"""Runs the job once on each. For a run that did not happen it gives the reason."""
 
 
 def choose_candidates(store: Store, intent: str | None, states: Sequence[str]) -> list[StateId]:
@@ -58,20 +64,29 @@ def choose_candidates(store: Store, intent: str | None, states: Sequence[str]) -
     return queries.candidates(store, references.intent(store, intent))
 
 
-def run_trial(context: RunContext, state: StateId, job: Job, *, keep_failed: bool = True) -> Trial:
-    with open_runner(context, state) as runner:
-        wanted: ReportPolicy = "also indirectly" if job.junit else "never"
-        run, tests = run_with_report(runner, job.command, wanted, job.report)
-        identity, evidence, copy = publish(context.store, run), run.evidence, runner.copy
-        if (evidence.result == "pass" or not keep_failed) and not copy.home.pooled:
-            copy.discard()
+def run_trial(
+    context: RunContext, stage: Stage, subject: Subject, job: Job, *, alone: bool = True
+) -> Trial | str:
+    """Unless it ran `alone`, one that met a busy port is not saved."""
+    wanted: ReportPolicy = "also indirectly" if job.junit else "never"
+    command = replace(job.command, directory=stage.cwd)
+    examined = examine(
+        context, stage, subject, lambda runner: run_with_report(runner, command, wanted, job.report)
+    )
+    [run], (_, tests) = examined.runs, examined.value
+    if not alone and placement.met_busy_port(run.output):
+        return _CROWDED
+    evidence = run.evidence
     return Trial(
-        evidence=identity,
+        evidence=publish(context.store, run),
         result=evidence.result,
         cause=evidence.cause,
         duration_ms=evidence.duration_ms,
         tests=tests,
-        directory=None if copy.home.pooled else copy.directory,
+        reason=run.reason or (None if evidence.result == "pass" else "workspace_changed"),
+        place=evidence.place or "fresh",
+        unread=evidence.unread,
+        lacked=evidence.lacked,
     )
 
 
@@ -85,39 +100,64 @@ class _SharedCancel:
         return self.own.is_set() or bool(self._outer and self._outer.is_set())
 
 
-def local_executor(context: RunContext, job: Job, jobs: int) -> Executor:
-    stop = _SharedCancel(context.cancel)
+def local_executor(context: RunContext, stage: Stage, job: Job, jobs: int) -> Executor:
+    stop, numbers = _SharedCancel(context.cancel), SimpleQueue[int]()
+    for number in range(jobs):
+        numbers.put(number + 1)
 
-    def one(state: StateId) -> Trial | str:
+    def one(subject: Subject, alone: bool) -> Trial | str:
+        number = numbers.get()
         try:
             with open_store(context.store.layout) as own:
                 if stop.is_set():
                     return CANCELLED
-                return run_trial(replace(context, store=own, cancel=stop), state, job)
+                private = replace(context, store=own, cancel=stop, job=number)
+                return run_trial(private, stage, subject, job, alone=alone)
         except AipError as error:
             if error.code == "interrupted":
                 return CANCELLED
             stop.own.set()
             raise
+        finally:
+            numbers.put(number)
 
-    def execute(states: Sequence[StateId]) -> list[Trial | str]:
-        with (
-            process.reaping(),
-            ThreadPoolExecutor(jobs) as pool,
-            phase("evaluating", len(states)) as tick,
-        ):
-            futures = [pool.submit(one, state) for state in states]
+    def in_parallel(subjects: Sequence[Subject], width: int) -> list[Trial | str]:
+        with ThreadPoolExecutor(width) as pool, phase("evaluating", len(subjects)) as tick:
+            futures = [pool.submit(one, subject, width == 1) for subject in subjects]
             try:
                 while unfinished := wait(futures, 0.05).not_done:
                     tick(len(futures) - len(unfinished))
-            finally:
+            except BaseException:
                 stop.own.set()
+                raise
             return [future.result() for future in futures]
+
+    def execute(subjects: Sequence[Subject]) -> list[Trial | str]:
+        first = in_parallel(subjects, jobs)
+        crowded = [
+            subject for subject, trial in zip(subjects, first, strict=True) if trial == _CROWDED
+        ]
+        repeated = iter(in_parallel(crowded, 1) if crowded else ())
+        return [next(repeated) if trial == _CROWDED else trial for trial in first]
 
     return execute
 
 
-def compare(context: RunContext, request: CompareRequest, execute: Executor) -> Comparison:
+def compare_here(context: RunContext, request: CompareRequest, job: Job, jobs: int) -> Comparison:
+    with ExitStack() as stack:
+        try:
+            stage = stack.enter_context(open_stage(context, "check", [job.command.argv]))
+        except AipError as error:
+            if error.code != "interrupted":
+                raise
+            return compare(context, request, lambda subjects: [CANCELLED] * len(subjects), None)
+        return compare(context, request, local_executor(context, stage, job, jobs), stage)
+
+
+def compare(
+    context: RunContext, request: CompareRequest, execute: Executor, stage: Stage | None
+) -> Comparison:
+    """There is no `stage` if the runs happen elsewhere."""
     store, candidates = context.store, request.candidates
     base = _base(store, candidates)
     # The empty root state has nothing to run.
@@ -127,7 +167,10 @@ def compare(context: RunContext, request: CompareRequest, execute: Executor) -> 
     evaluated = {state: state for state in states}
     if request.tests_from:
         evaluated = _with_tests(store, states, request.tests_from, request.protect)
-    finished = execute([evaluated[state] for _ in range(request.repeat) for state in states])
+    subjects = _subjects(
+        store, [evaluated[state] for state in states], base and evaluated.get(base), stage
+    )
+    finished = execute(subjects * request.repeat)
     trials = {state: finished[number :: len(states)] for number, state in enumerate(states)}
     labels = queries.labels_by_state(store)
     rows = {}
@@ -143,6 +186,7 @@ def compare(context: RunContext, request: CompareRequest, execute: Executor) -> 
             labels=labels.get(state, []),
             title=store.load(intents[0], Intent).title if intents else None,
             result=judged.result,
+            reason=judged.reason,
             cause=judged.cause,
             flaky=judged.flaky,
             evidence=decisive.evidence if decisive else None,
@@ -150,7 +194,10 @@ def compare(context: RunContext, request: CompareRequest, execute: Executor) -> 
             duration_ms=decisive.duration_ms if decisive else None,
             size=None if state == base else _size(store, base, state),
             tests=judged.tests,
-            directory=decisive.directory if decisive else None,
+            place=decisive.place if decisive else None,
+            skipped=[*((decisive and decisive.tests) or {}).values()].count("skipped"),
+            unread=decisive.unread if decisive else (),
+            lacked=decisive.lacked if decisive else (),
         )
     ran = [row for row in rows.values() if row.runs]
     publish_verdicts(store, {key: row.result for row in ran for key in (row.state, row.evaluated)})
@@ -161,7 +208,26 @@ def compare(context: RunContext, request: CompareRequest, execute: Executor) -> 
         base=rows.get(base) if base else None,
         candidates=ranked,
         cancelled=context.cancelled,
+        cwd=(stage.cwd if stage else context.options.cwd) or ".",
+        no_view=stage.no_view if stage else None,
     )
+
+
+def _subjects(
+    store: Store, states: Sequence[StateId], base: StateId | None, stage: Stage | None
+) -> list[Subject]:
+    """With no workspace to differ from, a base must read what its rivals change."""
+    if base is None:
+        return [Subject(state=state) for state in states]
+    rivals = [state for state in states if state != base]
+    trees = map(store.tree_of, rivals)
+    contested = {
+        path for tree in trees for path, _, _ in store.forest.diff(store.tree_of(base), tree)
+    }
+    bases = {state: [base] for state in rivals} | {base: [base] if stage else [base, *rivals]}
+    return [
+        Subject(state=state, bases=bases[state], contested=sorted(contested)) for state in states
+    ]
 
 
 def _base(store: Store, candidates: Sequence[StateId]) -> StateId | None:

@@ -1,4 +1,4 @@
-"""Compiles a state's changed Python files with the `python3` that its commands would find."""
+"""Compiles a state's changed Python files with the Pythons that its commands may use."""
 
 import os
 from collections.abc import Sequence
@@ -13,8 +13,12 @@ from aip.core.judge.verdicts import Reason
 from aip.core.model.ids import EvidenceId, StateId
 from aip.core.model.trees import EMPTY_ID
 from aip.core.run.command import Command
-from aip.shell.run import process
-from aip.shell.run.runner import Runner, publish
+from aip.core.run.redirect import is_interpreter, named_programs
+from aip.shell.places.place import Place
+from aip.shell.places.redirection.search_paths import read_text
+from aip.shell.places.stage import Stage
+from aip.shell.run.runner import Run, Runner, publish
+from aip.shell.run.warden import find_program
 from aip.shell.system import files
 
 # Runs on whichever Python the project uses, isolated so that no file of the copy is imported.
@@ -46,8 +50,9 @@ class GateFailure(NamedTuple):
     evidence: EvidenceId
 
 
-def check(runner: Runner, baseline: StateId | None) -> GateFailure | None:
-    copy, store = runner.copy, runner.copy.store
+def check(runner: Runner[Place], baseline: StateId | None) -> GateFailure | None:
+    """One Python that accepts the files is enough: another may be too old for them."""
+    copy, store = runner.place, runner.place.store
     deltas = store.forest.diff(store.tree_of(baseline) if baseline else EMPTY_ID, copy.record.tree)
     changed = [
         (path, before.id if before and before.kind != "link" else None)
@@ -57,18 +62,24 @@ def check(runner: Runner, baseline: StateId | None) -> GateFailure | None:
         and after.kind != "link"
         and not (before and before.id == after.id)
     ]
-    if not changed or not process.find_program("python3", os.environ.get("PATH"), copy.home.work):
+    if not changed or not find_program("python3", os.environ.get("PATH"), copy.root):
         return None
     with copy.scratch() as scratch:
         for artifact in {artifact for _, artifact in changed if artifact}:
             with open(f"{scratch}/{artifact}", "wb") as file:
                 store.stream(artifact, file.write)
         listed = [(path, old and f"{scratch}/{old}") for path, old in changed]
-        run = runner.run(_command(listed, f"{scratch}/answer"), os.environ)
-        answer = files.read_regular(f"{scratch}/answer", limits.REPORT_BYTES, "io")
-    evidence = run.evidence
-    if answer == b"{}" or (not answer and evidence.exit_code == _NOT_FOUND):
-        return None
+
+        def compiled(python: str) -> tuple[Run, bytes | None]:
+            run = runner.run(_command(python, listed, f"{scratch}/answer"), os.environ)
+            return run, files.read_regular(f"{scratch}/answer", limits.REPORT_BYTES, "io")
+
+        run, answer = compiled("python3")
+        evidence = run.evidence
+        if answer == b"{}" or (not answer and evidence.exit_code == _NOT_FOUND):
+            return None
+        if any(compiled(python)[1] == b"{}" for python in _other_pythons(copy.stage)):
+            return None
     errors: dict[str, str] = {}
     with suppress(msgspec.DecodeError):
         errors = msgspec.json.decode(answer or b"", type=dict[str, str])
@@ -77,9 +88,18 @@ def check(runner: Runner, baseline: StateId | None) -> GateFailure | None:
     return GateFailure(reason=reason, errors=errors, evidence=publish(store, run))
 
 
-def _command(listed: Sequence[tuple[str, str | None]], answer: str) -> Command:
+def _other_pythons(stage: Stage) -> list[str]:
+    """Those that the commands name, or that their programs are scripts of, and the project's."""
+    start, search = os.path.join(stage.source.root, stage.cwd), os.environ.get("PATH")
+    programs = [path for word in stage.words if (path := find_program(word, search, start))]
+    found = [*programs, *(p for each in programs for p in named_programs(read_text(each, 512)))]
+    found += [f"{virtualenv}/bin/python" for virtualenv in stage.belongings.virtualenvs]
+    return [path for path in dict.fromkeys(found) if is_interpreter(os.path.basename(path))]
+
+
+def _command(python: str, listed: Sequence[tuple[str, str | None]], answer: str) -> Command:
     return Command(
-        argv=("python3", "-I", "-S", "-X", "utf8", "-W", "ignore", "-c", _PROGRAM, answer),
+        argv=(python, "-I", "-S", "-X", "utf8", "-W", "ignore", "-c", _PROGRAM, answer),
         timeout=_SECONDS,
         profile="verify",
         source="compile_gate",

@@ -1,25 +1,36 @@
 """`evaluate`: runs one command in a copy of a state, and saves the evidence."""
 
-import os
+from msgspec.structs import replace
 
 from aip.core.errors import AipError
+from aip.core.judge import doubts
 from aip.core.model.ids import StateId
 from aip.core.run.command import Command, Evaluation
-from aip.shell.run.runner import RunContext, open_runner, publish
+from aip.shell.places.place import Subject
+from aip.shell.run.examination import doubted, place_for
+from aip.shell.run.runner import RunContext, open_runner, open_stage, publish
 from aip.shell.store.faults import translated_errors
 
 
 def evaluate(context: RunContext, state: StateId, command: Command, *, remove: bool) -> Evaluation:
-    with open_runner(context, state) as runner:
-        run = runner.run(command, os.environ)
+    parent = context.store.parent_of(state)
+    subject = Subject(state=state, bases=[parent] if parent else [])
+    with (
+        open_stage(context, "evaluate", [command.argv]) as stage,
+        open_runner(context, stage, subject, place_for(stage)) as runner,
+    ):
+        place = runner.place
+        run = runner.run(replace(command, directory=stage.cwd), runner.environment)
+        if changed := place.disturbed_by():
+            run = doubted(run, doubts.disturbed(changed))
         evidence = run.evidence
         try:
             with translated_errors():
                 identity = publish(context.store, run, as_verdict=True)
         except AipError as error:
-            raise runner.copy.kept(error, "the command ran, but no evidence was saved") from error
+            raise place.kept(error, "the command ran, but no evidence was saved") from error
         if remove:
-            runner.copy.discard()
+            place.discard()
     return Evaluation(
         id=identity,
         state=state,
@@ -27,7 +38,7 @@ def evaluate(context: RunContext, state: StateId, command: Command, *, remove: b
         termination=evidence.termination,
         exit_code=evidence.exit_code,
         workspace=evidence.workspace,
-        directory=runner.copy.directory,
+        directory=place.directory,
         cause=evidence.cause or None,
         duration_ms=evidence.duration_ms,
         truncated=evidence.stdout.truncated or evidence.stderr.truncated,
@@ -35,4 +46,7 @@ def evaluate(context: RunContext, state: StateId, command: Command, *, remove: b
         redirected=evidence.redirected,
         with_paths=evidence.with_paths,
         reused=evidence.reused,
+        place=place.name,
+        unread=evidence.unread,
+        lacked=evidence.lacked,
     )

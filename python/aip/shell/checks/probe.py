@@ -13,7 +13,9 @@ from aip.core.run import probe
 from aip.core.run.command import Command
 from aip.core.run.probe import Authorization, Observation, Policy, Probe, Request
 from aip.core.secrets.redaction import Redactor
-from aip.shell.run.runner import RunContext, Runner, open_runner, publish
+from aip.shell.places.place import Subject
+from aip.shell.places.state_copy import StateCopy
+from aip.shell.run.runner import RunContext, Runner, open_runner, open_stage, publish
 from aip.shell.store.layout import Layout
 from aip.shell.store.store import Store
 from aip.shell.system import files
@@ -37,11 +39,14 @@ def run_probe(context: RunContext, state: StateId, policy: Policy, request: Requ
     try:
         if context.cancelled:
             raise AipError("interrupted", "cancelled before it started")
-        with open_runner(context, state) as runner:
+        with (
+            open_stage(context, "evaluate", [[allowed.target]]) as stage,
+            open_runner(context, stage, Subject(state=state), StateCopy) as runner,
+        ):
             try:
                 return _run(runner, allowed, request, directory)
             finally:
-                runner.copy.discard()
+                runner.place.discard()
     except AipError as error:
         if error.code == "interrupted":
             raise probe.fault("aborted", "ProbeRequest", error.message) from None
@@ -72,8 +77,10 @@ def _is_real_directory(store: Store, state: StateId, directory: str) -> bool:
     return not any(entry and entry.kind == "link" for entry in found)
 
 
-def _run(runner: Runner, allowed: Authorization, request: Request, directory: str) -> Probe:
-    layout, work = runner.copy.store.layout, runner.copy.home.work
+def _run(
+    runner: Runner[StateCopy], allowed: Authorization, request: Request, directory: str
+) -> Probe:
+    layout, work = runner.place.store.layout, runner.place.home.work
 
     def locate(path: str) -> str:
         inside = _in_copy(layout, path, directory)
@@ -107,7 +114,7 @@ def _run(runner: Runner, allowed: Authorization, request: Request, directory: st
 
     host = {"PATH": os.environ["PATH"]} if "PATH" in os.environ else {}
     run = runner.run(command, host, declared=request.channels.environment, attach=attach)
-    identity, ended = publish(runner.copy.store, run), run.ended
+    identity, ended = publish(runner.place.store, run), run.ended
     if max(ended.stdout.total, ended.stderr.total) > allowed.max_output_bytes:
         message = f"the output passed maxOutputBytes ({allowed.max_output_bytes})"
         faults.insert(0, probe.fault("budget-exhausted", _REQUEST, message))

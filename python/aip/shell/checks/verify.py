@@ -1,8 +1,11 @@
 """`verify`: did this state break the repository's own checks?"""
 
 import os
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from aip.core import durations, limits, names, paths
 from aip.core.errors import AipError, printable
@@ -23,12 +26,14 @@ from aip.core.run import trust
 from aip.core.run.command import Command
 from aip.core.secrets.redaction import Redactor
 from aip.shell.checks import approvals, compile_gate
-from aip.shell.run import process
+from aip.shell.places.place import Place, Subject
+from aip.shell.places.stage import Stage
+from aip.shell.run.examination import examine
 from aip.shell.run.reports import ReportPolicy, run_with_report
-from aip.shell.run.runner import Run, RunContext, Runner, open_runner, publish, publish_verdicts
+from aip.shell.run.runner import Run, RunContext, Runner, open_stage, publish, publish_verdicts
+from aip.shell.run.warden import is_runnable
 from aip.shell.store import references
 from aip.shell.store.store import Store
-from aip.shell.workspace.settings import read_settings
 
 
 def verify(context: RunContext, state: StateId, asked: VerifyOptions) -> Verification:
@@ -63,32 +68,35 @@ def verify(context: RunContext, state: StateId, asked: VerifyOptions) -> Verific
         for text in texts
         if (source := sources[text])
     ]
-    phases = _Phases(context, commands, reports="directly" if settings.junit else "never")
-    for text in asked.run:
-        _require_program(context, state, argvs[text][0])
-    before, tests_before = None, None
-    if baseline and commands and not asked.no_baseline:
-        before, tests_before = phases.run(baseline)
-        if reason := verdicts.gate(before):
-            return Verification(
-                status=STATUS_OF[reason],
-                reason=reason,
-                state=state,
-                baseline=before,
-                checks_edited=edited,
-            )
-    after, tests = phases.run(state, gated=True, against=baseline)
+    with ExitStack() as stack:
+        try:
+            stage = stack.enter_context(open_stage(context, "check", list(argvs.values())))
+        except AipError as error:
+            if error.code != "interrupted":
+                raise
+            after = Phase(status="inconclusive", reason="cancelled", state=state)
+            return Verification(status=after.status, reason=after.reason, state=state, after=after)
+        for text in asked.run:
+            _require_program(store, stage, state, argvs[text][0])
+        phases = _Phases(context, stage, commands, "directly" if settings.junit else "never")
+        conclude = partial(
+            Verification,
+            state=state,
+            checks_edited=edited,
+            cwd=stage.cwd or ".",
+            no_view=stage.no_view,
+        )
+        before, tests_before = None, None
+        if baseline and commands and not asked.no_baseline:
+            before, tests_before = phases.run(baseline)
+            if reason := verdicts.gate(before):
+                return conclude(status=STATUS_OF[reason], reason=reason, baseline=before)
+        after, tests = phases.run(state, gated=True, against=baseline)
     changes = None
     if tests_before is not None and after.commands:
         changes = junit.compare(tests_before, tests or {})
-    return Verification(
-        status=after.status,
-        reason=after.reason,
-        state=state,
-        baseline=before,
-        after=after,
-        tests=changes,
-        checks_edited=edited,
+    return conclude(
+        status=after.status, reason=after.reason, baseline=before, after=after, tests=changes
     )
 
 
@@ -110,11 +118,10 @@ def _settings(
     return of(state), False
 
 
-def _require_program(context: RunContext, state: StateId, program: str) -> None:
-    """Looks where the runner will, with the state standing in for the copy that is not yet made."""
-    store, root = context.store, context.source.root
-    search = os.environ.get("PATH", os.defpath).split(":")
-    brought = (*context.options.with_paths, *read_settings(root).config.run.with_paths)
+def _require_program(store: Store, stage: Stage, state: StateId, program: str) -> None:
+    """Looks where the runner will, with the state standing in for a place that is not yet made."""
+    root, search = stage.source.root, os.environ.get("PATH", os.defpath).split(":")
+    ignored = [path.removesuffix("/") for path in stage.survey.ignored]
     places = [program] if "/" in program else [os.path.join(entry, program) for entry in search]
     tree = store.tree_of(state)
 
@@ -122,68 +129,78 @@ def _require_program(context: RunContext, state: StateId, program: str) -> None:
         return entry.kind if (entry := store.forest.find(tree, path)) else None
 
     for place in places:
-        path = os.path.relpath(os.path.join(root, place), root)
-        on_disk = os.path.isabs(place) or any(paths.within(path, each) for each in brought)
-        if on_disk and process.is_runnable(os.path.join(root, place)):
+        path = os.path.relpath(full := os.path.join(root, stage.cwd, place), root)
+        on_disk = os.path.isabs(place) or any(paths.within(path, each) for each in [*ignored, ".."])
+        if on_disk and is_runnable(full):
             return
         if kind(path) in ("exec", "link") or "link" in map(kind, paths.ancestors(path)):
             return
     message = f"`run`: {printable(program)} was not found, or is not executable"
-    hint = "a relative path counts from the state's root"
+    hint = "a relative path counts from where the command runs"
     raise AipError("program-not-found", message, hint, arguments=("run",))
 
 
 class _Phases(NamedTuple):
     context: RunContext
+    stage: Stage
     commands: list[tuple[str, Command]]
     reports: ReportPolicy
 
     def run(
         self, state: StateId, *, gated: bool = False, against: StateId | None = None
     ) -> tuple[Phase, junit.Tests | None]:
+        subject = Subject(state=state, bases=[against] if against else [])
+        script = partial(self._script, gated=gated, against=against)
         try:
-            with open_runner(self.context, state) as runner:
-                return self._run_in(runner, gated, against)
+            examined = examine(self.context, self.stage, subject, script)
         except AipError as error:
             if error.code != "interrupted":
                 raise
             return Phase(status="inconclusive", reason="cancelled", state=state), None
-
-    def _run_in(
-        self, runner: Runner, gated: bool, against: StateId | None
-    ) -> tuple[Phase, junit.Tests | None]:
-        gate = compile_gate.check(runner, against) if gated else None
+        (gate, reports), runs = examined.value, examined.runs
+        results = [
+            self._save(text, run) for (text, _), run in zip(self.commands, runs, strict=False)
+        ]
         reason: Reason | None = gate.reason if gate else "no_verify_commands"
-        results: list[CommandResult] = []
-        reports: list[junit.Tests] = []
-        if not gate:
-            for text, command in self.commands:
-                run, found = run_with_report(runner, command, self.reports)
-                if found is not None:
-                    reports.append(found)
-                results.append(self._save(text, run))
-                reason = verdicts.worst(results)
-                if run.evidence.termination == "cancelled":
-                    break
-        status, copy = STATUS_OF[reason], runner.copy
-        if status in verdicts.RESULT_OF:
-            publish_verdicts(copy.store, {copy.state: verdicts.RESULT_OF[status]})
-        if status in ("pass", "not_run") and not copy.home.pooled:
-            copy.discard()
+        if results:
+            reason = verdicts.worst(results)
+        if (status := STATUS_OF[reason]) in verdicts.RESULT_OF:
+            publish_verdicts(self.context.store, {state: verdicts.RESULT_OF[status]})
+        last = runs[-1].evidence if runs else None
         phase = Phase(
             status=status,
             reason=reason,
-            state=copy.state,
+            state=state,
             commands=tuple(results),
             uncompilable=gate.errors if gate else {},
             gate=gate.evidence if gate else None,
-            directory=copy.directory,
+            place=last.place if last else None,
+            unread=last.unread if last else (),
+            lacked=last.lacked if last else (),
         )
         return phase, junit.merge(reports)
 
+    def _script(
+        self, runner: Runner[Place], *, gated: bool, against: StateId | None
+    ) -> tuple[compile_gate.GateFailure | None, list[junit.Tests]]:
+        if gated and (gate := compile_gate.check(runner, against)):
+            return gate, []
+        reports = []
+        for _, command in self.commands:
+            if runner.runs:
+                # Each command checks the state, and not what a formatter has made of it.
+                runner.place.put_back(runner.runs[-1].changed)
+            run, found = run_with_report(
+                runner, replace(command, directory=self.stage.cwd), self.reports
+            )
+            reports += [] if found is None else [found]
+            if run.evidence.termination == "cancelled":
+                break
+        return None, reports
+
     def _save(self, text: str, run: Run) -> CommandResult:
         evidence = run.evidence
-        reason = verdicts.reason_of(evidence.termination, evidence.exit_code, run.wrong_code)
+        reason = run.reason
         return CommandResult(
             status=STATUS_OF[reason],
             reason=reason,

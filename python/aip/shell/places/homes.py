@@ -1,6 +1,7 @@
 """The private directory where copies of states live, and its cleaning.
 
-Each copy has a home there, which is locked while a command uses it. The copy itself is `work`.
+Each copy has a home there, which is locked while a command uses it. The copy itself lies at
+or below `work` in it.
 """
 
 import os
@@ -9,15 +10,16 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from aip.core import names
+from aip.core import limits, names, paths
 from aip.core.errors import AipError, printable
 from aip.core.model import encoding
 from aip.core.results.types import Cleaning, CopyInfo
-from aip.shell.system import lock
+from aip.shell.store.layout import Layout, locate
+from aip.shell.system import files, lock
 from aip.shell.system.files import is_inside
 from aip.shell.system.removal import reclaim, remove_tree
 
-POOL = "pool"
+POOL, RECYCLED = "pool", "recycled"
 _ELSEWHERE = "set AIP_RUN_DIR to a directory of your own outside the repository"
 
 
@@ -25,10 +27,25 @@ class CopyHome:
     def __init__(self, path: str) -> None:
         self.path = path
         self.work = f"{path}/work"
+        with suppress(OSError):
+            self.work = f"{path}/{os.readlink(f'{path}/copy')}"
+        self.output = f"{path}/output"
+        """For what a command builds outside its copy."""
         self.stamps = f"{path}/stamps"
         self.unsaved = f"{path}/unsaved"
         """Exists while the copy may hold someone's only edits."""
-        self.pooled = os.path.basename(path).startswith(POOL)
+        self.pooled = os.path.basename(path).startswith((POOL, RECYCLED))
+
+    def nest(self, way: str) -> None:
+        """Makes room for the copy so far down."""
+        if way:
+            os.symlink(f"work/{way}", f"{self.path}/copy")
+            self.work = f"{self.path}/work/{way}"
+            for directory in paths.ancestors(f"work/{way}"):
+                os.mkdir(f"{self.path}/{directory}", 0o700)
+
+    def is_nested(self, way: str) -> bool:
+        return self.work == os.path.normpath(f"{self.path}/work/{way}")
 
     def remove(self) -> None:
         remove_tree(self.path)
@@ -47,7 +64,7 @@ def parent_of(source: str) -> str:
         raise AipError("invalid-destination", message, _ELSEWHERE)
     os.makedirs(base, 0o700, exist_ok=True)
     users = os.path.join(base, f"aip-{os.geteuid()}")
-    path = f"{users}/{names.short(encoding.artifact_id(os.fsencode(source)))}"
+    path = f"{users}/{_key(source)}"
     for directory in (users, path):
         with suppress(FileExistsError):
             os.mkdir(directory, 0o700)
@@ -101,9 +118,34 @@ def temporary(source: str) -> Iterator[str]:
                 home.remove()
 
 
+def note_root(layout: Layout) -> None:
+    """So that its copies are still found when the repository has been renamed."""
+    with suppress(OSError):
+        if layout.root not in (known := _roots(layout)):
+            files.write_disposable(layout.roots, os.fsencode("\0".join([*known, layout.root])))
+
+
+def _roots(layout: Layout) -> list[str]:
+    content = files.read_regular(layout.roots, limits.CONFIG_BYTES, "storage")
+    return os.fsdecode(content).split("\0") if content else []
+
+
+def _all_of(root: str) -> list[CopyHome]:
+    layout, parent = locate(root), parent_of(root)
+    former = [each for each in (_roots(layout) if layout else ()) if not locate(each)]
+    parents = [f"{os.path.dirname(parent)}/{_key(each)}" for each in former]
+    return [
+        home for each in [parent, *filter(os.path.isdir, parents)] for home in existing_in(each)
+    ]
+
+
+def _key(source: str) -> str:
+    return names.short(encoding.artifact_id(os.fsencode(source)))
+
+
 def clean(source: str, *, older_than: float, dry_run: bool, unsaved: bool) -> Cleaning:
     removed, skipped = [], []
-    for home in existing_in(parent_of(source)):
+    for home in _all_of(source):
         with held(home) as locked:
             if not locked:
                 if os.path.isdir(home.path):

@@ -1,7 +1,10 @@
-"""A small pool of copies that are brought from one state to the next, keeping ignored output."""
+"""Small pools of copies that are brought from one state to the next.
+
+A reused copy keeps its ignored output. A recycled one loses it, and so passes for a fresh one.
+"""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import msgspec
@@ -12,6 +15,7 @@ from aip.core.errors import AipError
 from aip.core.model import encoding
 from aip.core.model.ids import TreeId
 from aip.core.model.trees import EMPTY_ID, Delta
+from aip.core.run.languages import leaves_output
 from aip.core.workspace.observation import Scope
 from aip.shell.places import homes
 from aip.shell.places.homes import CopyHome
@@ -21,7 +25,7 @@ from aip.shell.system.removal import remove_tree
 from aip.shell.workspace import listings
 from aip.shell.workspace.file_writer import FileWriter
 from aip.shell.workspace.settings import read_settings
-from aip.shell.workspace.workspace import Workspace
+from aip.shell.workspace.workspace import ScanResult, Workspace
 
 _SIZE = max(4, os.cpu_count() or 1)
 
@@ -42,30 +46,41 @@ def _ready(home: CopyHome) -> str:
 
 @contextmanager
 def take(
-    store: Store, parent: str, tree: TreeId, scope: Scope
+    store: Store, parent: str, tree: TreeId, scope: Scope, *, way: str, keep_output: bool
 ) -> Iterator[tuple[CopyHome, list[str] | None]]:
     """A locked home, and the links of its copy, which equals `tree`; or None if it has no copy yet.
 
-    Only a copy made under the same rules will do: under others, a file that one state recorded
-    could pass for build output in the next.
+    To keep output, only a copy made under the same rules will do: under others, a file that one
+    state recorded could pass for build output in the next.
     """
-    pooled = [home for home in homes.existing_in(parent) if home.pooled]
+    prefix = homes.POOL if keep_output else homes.RECYCLED
+    pooled = [
+        home for home in homes.existing_in(parent) if home.path.startswith(f"{parent}/{prefix}")
+    ]
     count = len(pooled)
-    for home in sorted(pooled, key=lambda home: _last_use(home).key != _key(scope)):
-        with homes.held(home) as locked:
+
+    def fits(last: _LastUse) -> bool:
+        return last.key == _key(scope) if keep_output else bool(last.key)
+
+    for found in sorted(pooled, key=lambda home: not fits(_last_use(home))):
+        with homes.held(found) as locked:
             if not locked:
                 continue
-            last = _last_use(home)
-            if last.key == _key(scope):
+            home, last = CopyHome(found.path), _last_use(found)
+            if os.path.exists(home.unsaved):
+                count -= 1
+                continue
+            if fits(last) and home.is_nested(way):
                 os.unlink(_ready(home))
-                if (links := _bring_to(store, home, last, tree, scope)) is not None:
+                if (links := _bring_to(store, home, last, tree, scope, keep_output)) is not None:
                     yield home, links
                     return
-            elif last.key and count < _SIZE:
+            elif last.key and not fits(last) and count < _SIZE:
                 continue
             home.remove()
             count -= 1
-    with homes.new_home(parent, homes.POOL if count < _SIZE else "spare") as home:
+    with homes.new_home(parent, prefix if count < _SIZE else "spare") as home:
+        home.nest(way)
         yield home, None
 
 
@@ -82,24 +97,29 @@ def _last_use(home: CopyHome) -> _LastUse:
 
 
 def _bring_to(
-    store: Store, home: CopyHome, last: _LastUse, tree: TreeId, scope: Scope
+    store: Store, home: CopyHome, last: _LastUse, tree: TreeId, scope: Scope, keep_output: bool
 ) -> list[str] | None:
     """The tree's links, or None if the last run left what is simpler to discard than to undo."""
     copy = Workspace(home.work, home.stamps, persistent=True)
     try:
-        if (
-            os.path.islink(home.work)
-            or replace(scope, settings=read_settings(home.work)).digest != scope.digest
-        ):
+        if os.path.realpath(home.work) != home.work:
             return None
-        seen = copy.observe(store, replace(scope, any_links=True, recorded=(last.tree,)))
+        own = replace(scope, settings=read_settings(home.work))
+        if keep_output and own.digest != scope.digest:
+            return None
+        seen = copy.observe(store, replace(own, any_links=True, recorded=(last.tree,)))
         between = list(store.forest.diff(last.tree, tree))
         deltas = list(store.forest.diff(seen.tree, tree))
         changed = [paths.split(path)[1] for path, _, _ in [*between, *deltas]]
-        if any(scope.hides(path) for path, _, _ in between) or (
-            scope.git and paths.GIT_RULES_FILE in changed
+        if keep_output and (
+            any(scope.hides(path) for path, _, _ in between)
+            or (scope.git and paths.GIT_RULES_FILE in changed)
         ):
             return None
+        if not keep_output or any(leaves_output(path) for path, _, new in between if not new):
+            _remove_output(
+                home, seen, spared={p for p in scope.hidden if not store.forest.find(tree, p)}
+            )
         writer = FileWriter(store, home.work, home.path)
         writer.stage(deltas)
         writer.write(deltas, None)
@@ -107,7 +127,7 @@ def _bring_to(
         with files.open_directory(home.work) as root:
             _remove_leftovers(store, root, tree, between)
             for path, directory in seen.cache.directories.items():
-                if listings.is_empty(directory):
+                if path and listings.is_empty(directory):
                     rooted.prune(root, path)
         copy.remember(seen, tree, store.forest.diff(tree, seen.tree))
     except AipError as error:
@@ -116,8 +136,22 @@ def _bring_to(
         return None
     except OSError:
         return None
-    links = set(last.links).difference(path for path, _, _ in between)
-    return [*links, *(path for path, _, after in between if after and after.kind == "link")]
+    return links_after(last.links, between)
+
+
+def links_after(links: Sequence[str], deltas: Sequence[Delta]) -> list[str]:
+    kept = set(links).difference(path for path, _, _ in deltas)
+    return [*kept, *(path for path, _, after in deltas if after and after.kind == "link")]
+
+
+def _remove_output(home: CopyHome, seen: ScanResult, spared: Container[str]) -> None:
+    with suppress(FileNotFoundError):
+        remove_tree(home.output)
+    for directory, cached in seen.cache.directories.items():
+        for name in listings.left_out_of(cached):
+            if (path := paths.join(directory, name.removesuffix("/"))) not in spared:
+                with suppress(FileNotFoundError):
+                    remove_tree(f"{home.work}/{path}")
 
 
 def _remove_leftovers(store: Store, root: int, tree: TreeId, deltas: list[Delta]) -> None:

@@ -1,113 +1,170 @@
 """A copy of a state, from its making to its inspection."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from functools import cached_property
-from typing import NamedTuple
+import stat
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 
 from aip.core import names, paths
 from aip.core.errors import AipError, printable
-from aip.core.model.ids import (
-    StateId,
-)
-from aip.core.model.objects import Inspection, State
-from aip.core.model.trees import EMPTY_ID
-from aip.core.run.command import CopyOptions
-from aip.core.run.redirect import Roots
+from aip.core.model.ids import TreeId
+from aip.core.model.trees import EMPTY_ID, Delta, Edits
+from aip.core.run.placement import Mount
 from aip.core.workspace.observation import Scope, Settings
-from aip.shell.places import homes
-from aip.shell.places.homes import CopyHome
-from aip.shell.places.redirection.environment import Redirection, redirect
-from aip.shell.places.redirection.links import redirected_links
-from aip.shell.store.store import Store
+from aip.shell.places import ancestry, dependencies, homes, pool
+from aip.shell.places.furnishing import Furnishing
+from aip.shell.places.layers import Layer
+from aip.shell.places.place import Aftermath, Place, Route
+from aip.shell.places.read_check import ReadCheck
+from aip.shell.places.redirection.routing import Router
+from aip.shell.places.state_layer import StateLayer
 from aip.shell.system import files
-from aip.shell.system.progress import phase
 from aip.shell.system.removal import remove_tree
 from aip.shell.workspace import scopes
-from aip.shell.workspace.ignores import Ignores, open_ignores
+from aip.shell.workspace.bytecode import caches_of
+from aip.shell.workspace.file_writer import FileWriter
 from aip.shell.workspace.materialize import verify_graph, write_out
-from aip.shell.workspace.settings import read_settings, settings_of
+from aip.shell.workspace.settings import read_settings
 from aip.shell.workspace.workspace import Workspace
 
-
-class Aftermath(NamedTuple):
-    """How a copy stands after a run: the paths that changed, or why there is no telling."""
-
-    inspection: Inspection
-    changed: Sequence[str] = ()
-    failure: str = ""
+_MODES = {"file": 0o644, "exec": 0o755}
 
 
-class StateCopy:
-    """`links` are the paths of the state's links, and `brought` those of its dependencies."""
+class StateCopy(Place):
+    """`links` are the paths of the state's links, and `brought` those that came from the workspace.
+    With private mounts, the workspace's own path leads to the state too."""
 
-    home: CopyHome
     workspace: Workspace
-    source_ignores: Ignores
 
-    def __init__(
-        self, store: Store, source: Workspace, state: StateId, options: CopyOptions
-    ) -> None:
-        self.store, self.source, self.state, self.options = store, source, state, options
-        self.record = store.load(state, State)
-        self.brought: tuple[str, ...] = ()
-        self.links: list[str] = []
-        self.reused = False
-        self.reusable = True
-        self.discarded = False
-
-    @cached_property
-    def settings(self) -> Settings:
-        return settings_of(self.store, self.record.tree)
-
-    @cached_property
-    def source_settings(self) -> Settings:
-        """The workspace's rules, or the state's while those are being edited and do not parse."""
-        with suppress(AipError):
-            settings = read_settings(self.source.root)
-            _ = settings.rules
-            return settings
-        return self.settings
-
-    def prepare(self, stack: ExitStack) -> None:
-        """The copy's home stays locked until `stack` closes."""
-        store, tree, asked = self.store, self.record.tree, self.options.with_paths
-        self.source_ignores = stack.enter_context(open_ignores(store.layout, self.source_settings))
-        if asked or self.source_settings.config.run.with_paths:
-            from aip.shell.places import dependencies
-
-            self.brought = dependencies.choose(
-                store, tree, self.source_settings, self.source_ignores, asked
+    def prepare(self) -> None:
+        """The copy's home stays locked until the stack closes."""
+        stage, options = self.stage, self.stage.options
+        self.name = "reused" if options.reuse else "fresh"
+        self.tree: TreeId = self.record.tree
+        self._changes: list[Delta] = []
+        self._layers: list[Layer] = []
+        self._binds: list[Mount] = []
+        self._choose_dependencies()
+        way = ancestry.way_down(stage.source.root) if self._is_surrounded else ""
+        links = None
+        if options.reuse or stage.purpose != "evaluate":
+            scope = self._scope(self.settings)
+            keep = options.reuse and not self.subject.without_output
+            taking = pool.take(
+                self.store, stage.parent, self.tree, scope, way=way, keep_output=keep
             )
-        parent, links = homes.parent_of(store.layout.root), None
-        if self.options.reuse:
-            from aip.shell.places import pool
-
-            taking = pool.take(store, parent, tree, self._scope(self.settings))
-            self.home, links = stack.enter_context(taking)
+            self.home, links = self.stack.enter_context(taking)
         else:
-            self.home = stack.enter_context(homes.new_home(parent, names.short(self.state)))
-        self.workspace = Workspace(self.home.work, self.home.stamps, persistent=self.home.pooled)
-        self.reused = links is not None
+            making = homes.new_home(stage.parent, names.short(self.subject.state))
+            self.home = self.stack.enter_context(making)
+            self.home.nest(way)
+        self.root, self.reused = self.home.work, options.reuse and links is not None
+        self.workspace = Workspace(self.root, self.home.stamps, persistent=self.home.pooled)
         try:
             self.links = self._write_out() if links is None else links
-            if self.brought:
-                dependencies.bring(store, tree, self.home.work, self.brought)
+            self._furnish()
         except BaseException:
             self.discard()
             raise
-        self._identity = os.lstat(self.home.work)
+        self._identity = os.lstat(self.root)
 
     def own_scope(self) -> Scope:
         """Under the rules that the copy has now."""
-        return self._scope(read_settings(self.home.work))
+        return self._scope(read_settings(self.root))
+
+    def route(
+        self, argv: Sequence[str], environment: Mapping[str, str]
+    ) -> AbstractContextManager[Route]:
+        mounts = [*(layer.mount() for layer in self._layers), *self._binds]
+        router = Router(self, self.links, self.brought, self._stand_ins, self._differing_paths)
+        return router.route(argv, environment, mounts)
+
+    def written_to(self, path: str) -> str:
+        source = self.stage.source.root
+        return self.root + path[len(source) :] if paths.within(path, source) else path
+
+    def inspect(self) -> Aftermath:
+        """Compares the copy with the state under the copy's own rules."""
+        try:
+            if not os.path.samestat(os.lstat(self.root), self._identity):
+                raise AipError("workspace-changed", "the directory was replaced")
+            seen = self.workspace.observe(self.store, self.own_scope())
+            self.reusable &= self._has_plain_modes(seen.revisited)
+        except (AipError, OSError) as error:
+            cause = files.describe(error) if isinstance(error, OSError) else error.message
+            failure = "the copy could not be inspected: " + cause.replace("\n  ", ": ")
+            return Aftermath("unknown", failure=failure)
+        self._changes = list(self.store.forest.diff(self.record.tree, seen.tree))
+        self.workspace.remember(seen, self.record.tree, self._changes)
+        changed = [path for path, _, after in self._changes if after or not seen.scope.hides(path)]
+        return Aftermath("changed" if changed else "unchanged", changed=changed)
+
+    def put_back(self, changed: Sequence[str]) -> None:
+        wanted = set(changed)
+        deltas = [(path, new, old) for path, old, new in self._changes if old and path in wanted]
+        writer = FileWriter(self.store, self.root, self.home.path)
+        writer.stage(deltas)
+        writer.write(deltas, None)
+        writer.discard_displaced()
+
+    def finish(self) -> None:
+        if self.discarded:
+            return
+        with suppress(OSError):
+            remove_tree(self._private)
+        if self.home.pooled and self.reusable:
+            pool.give_back(self.home, self.tree, self._scope(self.settings), self.links)
+        elif self.stage.purpose != "evaluate":
+            self.discard()
+            return
+        with suppress(OSError):
+            os.utime(self.home.path)
+
+    def adopt(self, tree: TreeId) -> None:
+        """The copy has been recorded as this tree."""
+        deltas = list(self.store.forest.diff(self.tree, tree))
+        self.tree, self.links = tree, pool.links_after(self.links, deltas)
+
+    def kept(self, error: AipError, consequence: str) -> AipError:
+        """The error, saying what it led to and where the copy is."""
+        message = f"{error.message}\n{consequence}; the copy is kept at {printable(self.root)}"
+        details = {**error.details, "directory": self.root}
+        return AipError(error.code, message, error.hint, details)
+
+    @property
+    def _private(self) -> str:
+        """For what lasts only as long as this use of the copy."""
+        return f"{self.home.path}/private"
+
+    @property
+    def _is_surrounded(self) -> bool:
+        return self.stage.options.redirect and self.stage.purpose != "worker"
 
     def _scope(self, settings: Settings) -> Scope:
         return scopes.of_copy(self.store.layout, settings, self.record.tree, self.brought)
 
+    def _choose_dependencies(self) -> None:
+        store, survey, asked = self.store, self.survey, self.stage.options.with_paths
+        named = dependencies.choose(
+            store, self.tree, self.source_settings, self.source_ignores, asked
+        )
+        plain = {*survey.having("git", "virtualenv", "dependency")}
+        if self.subject.without_output:
+            named = tuple(path for path in named if path in plain)
+        wanted, self.with_paths = set(named), named
+        if self.stage.purpose != "evaluate":
+            with_output = not self.subject.without_output
+            wanted.update(dependencies.evident(store, self.tree, survey, with_output=with_output))
+        self.brought = tuple(sorted(p for p in wanted if wanted.isdisjoint(paths.ancestors(p))))
+        absent = survey.having("git", "virtualenv", "dependency", "module", "other")
+        self.lacking = [
+            path for path in absent if wanted.isdisjoint([*paths.ancestors(path), path])
+        ]
+        self.keeps_old_output = any(not p.endswith((".py", ".egg-info")) for p in wanted - plain)
+
     def _write_out(self) -> list[str]:
-        checked = verify_graph(self.store, self.state)
+        checked = verify_graph(self.store, self.subject.state)
         write_out(self.store, checked, self.workspace)
         return [
             paths.join(path, entry.name)
@@ -116,88 +173,71 @@ class StateCopy:
             if entry.kind == "link"
         ]
 
-    def finish(self) -> None:
-        if self.discarded:
-            return
-        if self.home.pooled and self.reusable:
-            from aip.shell.places import pool
+    def _furnish(self) -> None:
+        stage, source = self.stage, self.stage.source.root
+        is_covered = stage.can_mount and stage.options.redirect
+        if self._is_surrounded:
+            ancestry.surround(source, self.root)
+        furnishing = Furnishing(self, self._private, is_covered=is_covered)
+        self._stand_ins = furnishing.bring(self.brought)
+        self._binds = furnishing.mounts
+        self.keeps_old_output |= is_covered and bool(stage.belongings.named_builds)
+        installed = [*self.brought, *stage.belongings.virtualenvs]
+        self.shows_output = (
+            self.reused
+            or self.keeps_old_output
+            or any(not paths.split(path)[1].startswith((".env", ".git")) for path in installed)
+        )
+        twins = {path: [f"{self.root}/{path}"] for path in self.watched}
+        if self.shows_output or self.home.pooled:
+            self._freshen()
+        if is_covered and (cover := self._cover()):
+            twins = {path: [own, f"{cover.upper}/{path}"] for path, [own] in twins.items()}
+        self.reads = ReadCheck(twins, self.home.path, self.stack)
 
-            pool.give_back(self.home, self.record.tree, self._scope(self.settings), self.links)
-        with suppress(OSError):
-            os.utime(self.home.path)
+    def _cover(self) -> StateLayer | None:
+        """Makes the workspace's own path show the copy, or the layer that this gives."""
+        stage, source = self.stage, self.stage.source.root
+        self._layers = stage.layers_in(self._private, without_output=self.subject.without_output)
+        if stage.purpose != "evaluate" or self.survey.problem:
+            self._layers += (
+                [Layer(stage.top, f"{self._private}/top")] if stage.top != source else []
+            )
+            self._binds.append(Mount(source, (self.root,)))
+            return None
+        # This copy has no dependencies, so the workspace's must stay where they are.
+        cover = StateLayer(self.store, self.tree, f"{self._private}/state", stage.top)
+        cover.lay(path for path, _, _ in self.deltas)
+        self._layers.append(cover)
+        self._binds += [
+            Mount(f"{source}/{path}", (f"{self.root}/{path}",))
+            for path in self.brought
+            if os.path.isdir(f"{source}/{path}") and paths.split(path)[1] != paths.GIT_DIR
+        ]
+        return cover
 
-    def discard(self) -> None:
-        """Removes the copy. If that fails it stays, for `aip clean`."""
-        with suppress(OSError):
-            self.home.remove()
-            self.discarded = True
+    def _freshen(self) -> None:
+        """What differs must be newer than any build output, and be read again."""
+        now = time.time_ns()
+        differing = {path for path, _, new in self.deltas if new and new.kind != "link"}
+        keys = self.stage.belongings.uv_keys(if_it_would_build=False)
+        for path in differing.union(key for key in keys if os.path.isfile(f"{self.root}/{key}")):
+            os.utime(f"{self.root}/{path}", ns=(now, now))
+            for cache in caches_of(self.root, path):
+                os.unlink(f"{self.root}/{cache}")
 
-    def kept(self, error: AipError, consequence: str) -> AipError:
-        """The error, saying what it led to and where the copy is."""
-        message = f"{error.message}\n{consequence}; the copy is kept at {printable(self.home.work)}"
-        details = {**error.details, "directory": self.home.work}
-        return AipError(error.code, message, error.hint, details)
+    def _has_plain_modes(self, revisited: Edits) -> bool:
+        """States do not hold permissions, so no later use would mend those that a run changed."""
+        tree, find = self.record.tree, self.store.forest.find
+        return not self.home.pooled or all(
+            stat.S_IMODE(os.lstat(f"{self.root}/{path}").st_mode) == _MODES[entry.kind]
+            for directory, entries in revisited.items()
+            for name, entry in entries.items()
+            if entry and entry.kind != "link" and find(tree, path := paths.join(directory, name))
+        )
 
-    @property
-    def directory(self) -> str | None:
-        return None if self.discarded else self.home.work
-
-    @contextmanager
-    def scratch(self) -> Iterator[str]:
-        """A private directory beside the copy, for the length of one command."""
-        path = f"{self.home.path}/scratch-{os.urandom(3).hex()}"
-        os.makedirs(path, 0o700)
-        try:
-            yield path
-        finally:
-            with suppress(OSError):
-                remove_tree(path)
-
-    def inspect(self) -> Aftermath:
-        """Compares the copy with the state under the copy's own rules."""
-        try:
-            if not os.path.samestat(os.lstat(self.home.work), self._identity):
-                raise AipError("workspace-changed", "the directory was replaced")
-            seen = self.workspace.observe(self.store, self.own_scope())
-        except (AipError, OSError) as error:
-            cause = files.describe(error) if isinstance(error, OSError) else error.message
-            failure = "the copy could not be inspected: " + cause.replace("\n  ", ": ")
-            return Aftermath("unknown", failure=failure)
-        deltas = list(self.store.forest.diff(self.record.tree, seen.tree))
-        self.workspace.remember(seen, self.record.tree, deltas)
-        changed = [path for path, _, after in deltas if after or not seen.scope.hides(path)]
-        return Aftermath("changed" if changed else "unchanged", changed=changed)
-
-    @contextmanager
-    def redirected(
-        self, argv: Sequence[str], environment: Mapping[str, str]
-    ) -> Iterator[Redirection | None]:
-        """What the environment must become, so as not to lead back to the workspace."""
-        if not self.options.redirect:
-            yield None
-            return
-        roots = Roots(source=self.source.root, copy=self.home.work, is_ignored=self._is_ignored)
-        with self.scratch() as scratch, redirected_links(self.links, roots) as relinked:
-            with phase("redirecting the environment"):
-                found = redirect(environment, argv[0], roots, scratch, argv[1:])
-            if relinked:
-                found.names = tuple(sorted([*found.names, "links"]))
-            yield found
-
-    def _is_ignored(self, path: str, is_directory: bool) -> bool:
-        """By the workspace's rules, unless they have come to hide what the state records."""
-        ignores = self.source_ignores
-        if not ignores(path, is_directory):
-            return False
-        hidden = next((above for above in paths.ancestors(path) if ignores(above, True)), path)
-        recorded = self.store.forest.find(self.record.tree, hidden)
-        return not recorded or self.settings.ignores(path, is_directory)
-
-    def differing_paths(self) -> list[str]:
-        """Where the state differs from the workspace."""
-        try:
-            tree = self.source.observe(self.store, scopes.for_restoring(self.store)).tree
-        except (AipError, OSError):
-            # A workspace that cannot be observed may differ anywhere.
-            tree = EMPTY_ID
-        return [path for path, _, _ in self.store.forest.diff(tree, self.record.tree)]
+    def _differing_paths(self) -> list[str]:
+        """From the workspace. One that cannot be read may differ anywhere."""
+        if self.survey.tree is None:
+            return [path for path, _, _ in self.store.forest.diff(EMPTY_ID, self.record.tree)]
+        return [path for path, _, _ in self.survey.differences(self.store, self.record.tree)]

@@ -153,6 +153,6 @@ def _send(
         for p in named(appender.take(len(places)))
     ]
     pack = os.urandom(32).hex()
-    manifest = Manifest(version=1, pushed_at=now(), pack=pack, objects=records, labels=labels)
+    manifest = Manifest(version=2, pushed_at=now(), pack=pack, objects=records, labels=labels)
     remote.publish(manifest, path)
     return appender.end

@@ -40,7 +40,7 @@ class BundledRecord(
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
-    version: Literal[1]
+    version: Literal[1, 2]
     pushed_at: str
     pack: Annotated[str, _HEX]
     objects: Sequence[BundledRecord]

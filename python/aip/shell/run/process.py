@@ -3,13 +3,14 @@
 import errno
 import math
 import os
+import select
 import signal
 import subprocess
 import sys
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from typing import Any
 
 from msgspec import Struct
 
@@ -17,12 +18,13 @@ from aip.core import durations
 from aip.core.errors import AipError, printable
 from aip.core.model.objects import Termination
 from aip.core.run.command import ProcessResult, StopPolicy, head_and_tail
+from aip.core.run.placement import Mount
 from aip.core.secrets.redaction import NOTHING, Captured
-from aip.shell.system import engine
+from aip.shell.run import warden
+from aip.shell.system import engine, files
 from aip.shell.system.progress import Cancel
 
 _SLICE = 0.02
-_BUSY_RETRIES = 50
 
 
 class Piped(Struct, frozen=True, kw_only=True):
@@ -42,17 +44,17 @@ class Inherited(Struct, frozen=True, kw_only=True):
 
 
 class Launch(Struct, frozen=True, kw_only=True):
-    """`argv` is as it was typed. `program` takes the place of its first word, and `executable` is
-    where that was found."""
+    """The program is looked for after `mounts` are in place. Messages call it `name`."""
 
+    name: str
     argv: Sequence[str]
-    program: str
-    executable: str | None
+    search_path: str | None
     directory: str
     environment: Mapping[str, str]
     streams: Piped | Inherited
     policy: StopPolicy
     timeout: float = math.inf
+    mounts: Sequence[Mount] = ()
 
 
 def require_supported() -> None:
@@ -60,89 +62,106 @@ def require_supported() -> None:
         raise AipError("unsupported-runner", f"commands cannot be run on {sys.platform}")
 
 
-def find_program(program: str, search_path: str | None, directory: str) -> str | None:
-    """Relative names and PATH entries count from `directory`. Links stay unresolved, as
-    following one would step out of a virtualenv."""
-    if "/" in program:
-        return os.path.join(directory, program.removeprefix("./"))
-    for entry in (os.defpath if search_path is None else search_path).split(":"):
-        candidate = os.path.join(directory, entry.removeprefix("./") or ".", program)
-        if is_runnable(candidate):
-            return candidate
-    return None
-
-
-def is_runnable(path: str) -> bool:
-    return os.path.isfile(path) and os.access(path, os.X_OK)
+def mount_problem(mounts: Sequence[Mount]) -> str | None:
+    """Tries them, with no program to start."""
+    streams = Piped(stdin=None, limit=1, margin=0)
+    launch = Launch(
+        name="",
+        argv=[""],
+        search_path="",
+        directory="/",
+        environment={},
+        streams=streams,
+        policy=StopPolicy(),
+        mounts=mounts,
+    )
+    with ExitStack() as stack:
+        step, *facts = _Warden(launch, stack).start()
+    return None if step == "find" else str(facts[2])
 
 
 def run(launch: Launch, cancel: Cancel | None) -> ProcessResult:
     if cancel and cancel.is_set():
         return ProcessResult(termination="cancelled", cause="it was cancelled before it started")
-    if launch.executable is None:
-        cause = f"{printable(launch.argv[0])} was not found on PATH"
-        return ProcessResult(termination="start-failed", cause=cause)
-    with reaping(), ExitStack() as stack:
-        spawn = _spawner(launch, stack)
-        started = time.monotonic()
-        try:
-            child = _start(spawn)
-        except OSError as error:
-            cause = _start_failure(launch.argv[0], launch.executable, error)
-            return ProcessResult(termination="start-failed", cause=cause)
-        pipes = [stack.enter_context(pipe) for pipe in (child.stdout, child.stderr) if pipe]
-        capture = _capture([pipe.fileno() for pipe in pipes], launch)
-        return _Supervisor(child, launch, capture, cancel).finish(started)
+    with ExitStack() as stack:
+        parent = _Warden(launch, stack)
+        step, executable, *facts = parent.start()
+        if step != "started":
+            cause = _start_failure(launch, step, *facts)
+            return ProcessResult(termination="start-failed", cause=cause, executable=executable)
+        supervisor = _Supervisor(parent, launch, _capture(parent.pipes, launch), cancel)
+        return supervisor.finish(executable)
 
 
-def _spawner(launch: Launch, stack: ExitStack) -> Callable[[], "subprocess.Popen[bytes]"]:
-    streams = launch.streams
-    if isinstance(streams, Inherited):
-        stdin, stdout, stderr = streams.stdin, streams.stdout, None
-    else:
-        stdin, stdout = _stdin(streams.stdin, stack), subprocess.PIPE
-        stderr = subprocess.STDOUT if launch.policy.merge_streams else subprocess.PIPE
-    reset = _signal_reset()
-    return lambda: subprocess.Popen(
-        [launch.program, *launch.argv[1:]],
-        executable=launch.executable,
-        cwd=launch.directory,
-        env=launch.environment,
-        stdin=stdin,
-        stdout=stdout,
-        stderr=stderr,
-        start_new_session=isinstance(streams, Piped),
-        preexec_fn=reset,
-    )
+class _Warden:
+    """The process of `warden.py`. When `stack` closes, it is gone with all that it started."""
 
+    def __init__(self, launch: Launch, stack: ExitStack) -> None:
+        self._launch, self._leader = launch, 0
+        self.status: int | None = None
+        streams = launch.streams
+        if isinstance(streams, Inherited):
+            stdin, stdout, stderr = streams.stdin, streams.stdout, None
+        else:
+            stdin, stdout = _stdin(streams.stdin, stack), subprocess.PIPE
+            stderr = subprocess.STDOUT if launch.policy.merge_streams else subprocess.PIPE
+        (its_orders, orders), (reports, its_reports) = os.pipe(), os.pipe()
+        self._orders = stack.enter_context(open(orders, "wb", buffering=0))  # noqa: SIM115
+        self._reports = stack.enter_context(open(reports, "rb", buffering=0))  # noqa: SIM115
+        with files.descriptor(its_orders), files.descriptor(its_reports):
+            self._process = subprocess.Popen(
+                [sys.executable, "-I", "-S", warden.__file__, str(its_orders), str(its_reports)],
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                pass_fds=(its_orders, its_reports),
+                start_new_session=isinstance(streams, Piped),
+            )
+        both = (self._process.stdout, self._process.stderr)
+        self.pipes = [stack.enter_context(pipe).fileno() for pipe in both if pipe]
+        stack.callback(self.dismiss)
 
-def _signal_reset() -> Callable[[], None] | None:
-    """What a child must run to begin with default signals, if anything."""
-    restored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
-    ignored = [
-        number
-        for number in signal.valid_signals()
-        if number not in restored_by_python and signal.getsignal(number) == signal.SIG_IGN
-    ]
+    def start(self) -> Any:
+        """The step that it got to, and the facts that `warden._start` gives."""
+        launch = self._launch
+        plan = {
+            "argv": list(launch.argv),
+            "environment": dict(launch.environment),
+            "search_path": launch.search_path,
+            "directory": launch.directory,
+            "mounts": [tuple(mount) for mount in launch.mounts],
+            "own_session": isinstance(launch.streams, Piped),
+        }
+        with suppress(BrokenPipeError), open(self._orders.fileno(), "wb", closefd=False) as file:
+            file.write(warden.encode(plan))
+        if not (line := self._reports.readline()):
+            return "lost", None, 0, "its supervising process did not start", None
+        report = warden.decode(line)
+        self._leader = report[2] if report[0] == "started" else 0
+        return report
 
-    def reset() -> None:
-        for number in ignored:
-            signal.signal(number, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    def has_exited(self, patience: float = 0) -> bool:
+        waiting = select.poll()
+        waiting.register(self._reports, select.POLLIN)
+        if self.status is None and waiting.poll(patience * 1000):
+            if not (line := self._reports.readline()):
+                with suppress(OSError):
+                    kill = os.killpg if isinstance(self._launch.streams, Piped) else os.kill
+                    kill(self._leader, signal.SIGKILL)
+                self.status = -signal.SIGKILL
+                raise OSError(errno.ESRCH, "its supervising process was killed")
+            _, self.status = warden.decode(line)
+        return self.status is not None
 
-    return reset if ignored or signal.pthread_sigmask(signal.SIG_BLOCK, []) else None
+    def signal(self, number: int) -> None:
+        with suppress(BrokenPipeError):
+            self._orders.write(bytes([number]))
 
-
-def _start(spawn: Callable[[], "subprocess.Popen[bytes]"]) -> "subprocess.Popen[bytes]":
-    for _ in range(_BUSY_RETRIES):
-        try:
-            return spawn()
-        except OSError as cause:
-            # Another thread's child may still hold a file of this copy open for writing.
-            if cause.errno != errno.ETXTBSY:
-                raise
-            time.sleep(_SLICE)
-    return spawn()
+    def dismiss(self) -> None:
+        self.signal(warden.DISMISSED)
+        if not self._leader:
+            self._process.kill()
+        self._process.wait()
 
 
 def _capture(pipes: Sequence[int], launch: Launch) -> engine.Capture:
@@ -151,21 +170,6 @@ def _capture(pipes: Sequence[int], launch: Launch) -> engine.Capture:
     head, tail = head_and_tail(streams.limit)
     cap = streams.limit if launch.policy.kill_over_limit else None
     return engine.Capture(pipes, head + streams.margin, tail + streams.margin, cap)
-
-
-@contextmanager
-def reaping() -> Iterator[None]:
-    """While SIGCHLD is ignored the kernel discards exit statuses. Only the main thread can undo
-    that; elsewhere a lost status makes the result unknown."""
-    on_main = threading.current_thread() is threading.main_thread()
-    undo = on_main and signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN
-    if undo:
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    try:
-        yield
-    finally:
-        if undo:
-            signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 
 
 def _stdin(data: bytes | None, stack: ExitStack) -> int:
@@ -180,52 +184,50 @@ def _stdin(data: bytes | None, stack: ExitStack) -> int:
     return file.fileno()
 
 
-def _start_failure(program: str, executable: str, cause: OSError) -> str:
-    reason = cause.strerror
-    if cause.errno == errno.ENOEXEC:
+def _start_failure(launch: Launch, step: str, number: int, reason: str, line: bytes | None) -> str:
+    """`line` is the first of the program's file, if it has one."""
+    name = printable(launch.name)
+    if step == "find":
+        return f"{name} was not found on PATH"
+    if step != "spawn":
+        reason = {"enter": "its directory: ", "mount": "its mounts: "}.get(step, "") + reason
+    elif number == errno.ENOEXEC:
         reason = "it is not a program for this machine, and has no #! line"
-    elif cause.errno == errno.ENOENT and os.path.isfile(executable):
-        reason = "its interpreter was not found"
-        with suppress(OSError), open(executable, "rb") as file:
-            line = file.readline(512).removesuffix(b"\n")
-            if line.startswith(b"#!"):
-                interpreter = os.fsdecode(line[2:].lstrip(b" ").partition(b" ")[0])
-                reason = f"its interpreter '{printable(interpreter)}' was not found"
-                if line.endswith(b"\r"):
-                    reason += " (the #! line ends in CRLF)"
-    return f"{printable(program)} could not be started: {reason}"
+    elif number == errno.ENOENT and line is not None:
+        reason, line = "its interpreter was not found", line.removesuffix(b"\n")
+        if line.startswith(b"#!"):
+            interpreter = os.fsdecode(line[2:].lstrip(b" ").partition(b" ")[0])
+            reason = f"its interpreter '{printable(interpreter)}' was not found"
+            if line.endswith(b"\r"):
+                reason += " (the #! line ends in CRLF)"
+    return f"{name} could not be started: {reason}"
 
 
 class _Supervisor:
     def __init__(
-        self,
-        child: "subprocess.Popen[bytes]",
-        launch: Launch,
-        capture: engine.Capture,
-        cancel: Cancel | None,
+        self, parent: _Warden, launch: Launch, capture: engine.Capture, cancel: Cancel | None
     ) -> None:
-        self._child, self._launch, self._capture, self._cancel = child, launch, capture, cancel
-        self._policy = launch.policy
+        self._parent, self._launch, self._capture, self._cancel = parent, launch, capture, cancel
+        self._policy, self._exited = launch.policy, parent.has_exited
 
-    def finish(self, started: float) -> ProcessResult:
-        capture, ended = self._capture, None
+    def finish(self, executable: str) -> ProcessResult:
+        capture, parent, started, ended = self._capture, self._parent, time.monotonic(), None
         try:
             stopped = self._watch(started + self._launch.timeout)
             ended = time.monotonic()
             if stopped and self._policy.grace:
-                self._signal(signal.SIGTERM)
+                parent.signal(signal.SIGTERM)
                 self._wait(self._exited, self._policy.grace)
             if stopped or self._policy.kill_at_exit:
-                self._signal(signal.SIGKILL)
+                parent.signal(signal.SIGKILL)
             self._wait(lambda: capture.closed or capture.over_cap, self._policy.drain)
             if capture.over_cap and isinstance(streams := self._launch.streams, Piped):
                 stopped = "capture-error", f"it wrote more than {streams.limit} bytes"
+            parent.dismiss()
+            self._exited()
         except OSError as cause:
             stopped = "capture-error", f"its output or status was lost: {cause.strerror}"
-        finally:
-            # The leader is reaped last: until then, the group's number cannot be reused.
-            self._signal(signal.SIGKILL)
-            status = self._child.wait()
+        status = parent.status or 0
         if status < 0 and not stopped:
             stopped = "signaled", f"it was ended by signal {-status} ({signal.strsignal(-status)})"
         termination, why = stopped or ("exited", "")
@@ -234,6 +236,7 @@ class _Supervisor:
             termination=termination,
             status=status,
             cause=why,
+            executable=executable,
             seconds=(ended or time.monotonic()) - started,
             stdout=next(captured, NOTHING),
             stderr=next(captured, NOTHING),
@@ -254,19 +257,9 @@ class _Supervisor:
         return "timeout", f"it ran for more than {durations.show(self._launch.timeout)}"
 
     def _wait(self, done: Callable[[], bool], seconds: float) -> None:
-        deadline, pause = time.monotonic() + seconds, 0.0002
+        deadline = time.monotonic() + seconds
         while not done() and (left := deadline - time.monotonic()) > 0:
             if self._capture.closed:
-                time.sleep(min(pause, left))
-                pause = min(pause * 1.5, _SLICE)
+                self._exited(min(_SLICE, left))
             else:
                 self._capture.pump(min(_SLICE, left))
-
-    def _exited(self) -> bool:
-        return engine.has_exited(self._child.pid)
-
-    def _signal(self, number: int) -> None:
-        kill = os.killpg if isinstance(self._launch.streams, Piped) else os.kill
-        # macOS answers EPERM for a group that holds only a zombie.
-        with suppress(ProcessLookupError, PermissionError):
-            kill(self._child.pid, number)

@@ -14,6 +14,7 @@ from aip.core.errors import AipError
 from aip.core.judge import junit
 from aip.core.run.command import Command
 from aip.core.secrets.redaction import Redactor
+from aip.shell.places.place import Place
 from aip.shell.run.runner import Run, Runner
 from aip.shell.system import files
 
@@ -22,22 +23,24 @@ ReportPolicy = Literal["never", "directly", "also indirectly"]
 
 
 def run_with_report(
-    runner: Runner, command: Command, wanted: ReportPolicy, path: str | None = None
+    runner: Runner[Place], command: Command, wanted: ReportPolicy, path: str | None = None
 ) -> tuple[Run, junit.Tests | None]:
-    """`path` is where in the copy the command writes a report of its own accord."""
-    environment = dict(os.environ)
+    """`path` is where the command writes a report of its own accord."""
+    environment = dict(runner.environment)
     attached: dict[str, bytes] = {}
     is_pytest = junit.is_pytest(command.argv)
     path = path or (junit.own_report(command.argv) if is_pytest and wanted != "never" else None)
     with ExitStack() as stack:
         if path:
-            read = _fresh_file(os.path.join(runner.copy.home.work, path))
+            read = _fresh_file(
+                runner.place.written_to(runner.directory(os.path.join(command.directory, path)))
+            )
         elif is_pytest and wanted != "never":
-            path = stack.enter_context(runner.copy.scratch()) + "/junit.xml"
+            path = stack.enter_context(runner.place.scratch()) + "/junit.xml"
             command = replace(command, argv=junit.asking_for_report(command.argv, path))
             read = _fresh_file(path)
         elif wanted == "also indirectly":
-            path = stack.enter_context(runner.copy.scratch()) + "/junit.xml"
+            path = stack.enter_context(runner.place.scratch()) + "/junit.xml"
             options = [shlex.quote(f"--junitxml={path}"), environment.get("PYTEST_ADDOPTS")]
             environment["PYTEST_ADDOPTS"] = " ".join(filter(None, options))
             read = stack.enter_context(_gathering(path))

@@ -1,14 +1,17 @@
-"""Runs commands in a copy of a state, and turns each run into evidence."""
+"""Runs commands on a state, and turns each run into evidence."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
+from typing import Generic, TypeVar
 
 from msgspec import Struct
 
 from aip.core import names
 from aip.core.errors import storable
+from aip.core.judge import verdicts
+from aip.core.judge.verdicts import Reason
 from aip.core.model import encoding
 from aip.core.model.ids import EvidenceId, StateId
 from aip.core.model.objects import Attachment, ExecutedEvidence, Result, Stream
@@ -21,9 +24,11 @@ from aip.core.run.command import (
     head_and_tail,
     result_of,
 )
+from aip.core.run.leading import led
+from aip.core.run.placement import Purpose
 from aip.core.secrets.redaction import Captured, Redactor
-from aip.shell.places.redirection.environment import Redirection
-from aip.shell.places.state_copy import StateCopy
+from aip.shell.places.place import Place, Route, Subject
+from aip.shell.places.stage import Stage
 from aip.shell.run import process
 from aip.shell.run.process import Inherited, Launch, Piped
 from aip.shell.store.store import Store
@@ -31,17 +36,21 @@ from aip.shell.system.host import now, platform
 from aip.shell.system.progress import Cancel, cancellable, phase
 from aip.shell.workspace.workspace import Workspace
 
-_CHANGES_NAMED = 20
+P = TypeVar("P", bound=Place, covariant=True)
+
+_PATHS_NAMED = 20
 _CUT_MARKER = b"\n[output_truncated]\n"
 
 
 class RunContext(Struct, frozen=True, kw_only=True):
-    """What all the runs of one call share. `source` is the repository's workspace."""
+    """What all the runs of one call share. `source` is the repository's workspace. `job` tells
+    apart the runs of a check that go on at once."""
 
     store: Store
     source: Workspace
     options: CopyOptions
     cancel: Cancel | None
+    job: int = 1
 
     @property
     def cancelled(self) -> bool:
@@ -54,7 +63,16 @@ class Run(Struct, frozen=True, kw_only=True):
     evidence: ExecutedEvidence
     artifacts: tuple[bytes, ...]
     ended: ProcessResult
-    wrong_code: bool
+    changed: Sequence[str]
+    doubt: Reason | None
+
+    @property
+    def output(self) -> str:
+        return b"\n".join(self.artifacts).decode(errors="replace")
+
+    @property
+    def reason(self) -> Reason | None:
+        return verdicts.reason_of(self.ended.termination, self.ended.exit_code, self.doubt)
 
 
 def publish(store: Store, run: Run, *, as_verdict: bool = False) -> EvidenceId:
@@ -74,41 +92,62 @@ def publish_verdicts(store: Store, verdicts: Mapping[StateId, Result]) -> None:
 
 
 @contextmanager
-def open_runner(context: RunContext, state: StateId) -> Iterator["Runner"]:
-    """The copy stays when the block ends, unless it is discarded."""
+def open_stage(
+    context: RunContext, purpose: Purpose, argvs: Sequence[Sequence[str]]
+) -> Iterator[Stage]:
     process.require_supported()
     with ExitStack() as stack:
+        stage = Stage(context.source, context.options, purpose, argvs)
         with cancellable(context.cancel):
-            copy = StateCopy(context.store, context.source, state, context.options)
-            copy.prepare(stack)
-        yield Runner(copy, context.cancel)
-        copy.finish()
+            stage.prepare(context.store, process.mount_problem, stack)
+        yield stage
 
 
-class Runner:
-    def __init__(self, copy: StateCopy, cancel: Cancel | None) -> None:
-        self.copy, self._cancel = copy, cancel
+@contextmanager
+def open_runner(
+    context: RunContext, stage: Stage, subject: Subject, kind: type[P]
+) -> Iterator["Runner[P]"]:
+    """A copy stays if the block raises."""
+    with ExitStack() as stack:
+        with cancellable(context.cancel):
+            place = kind(context.store, stage, subject, stack)
+            place.prepare()
+        yield Runner(place, context)
+        place.finish()
+
+
+class Runner(Generic[P]):
+    """`runs` are those of the user's commands so far."""
+
+    def __init__(self, place: P, context: RunContext) -> None:
+        self.place, self._context = place, context
+        self.runs: list[Run] = []
+        self.environment = dict(os.environ)
+        if place.stage.purpose != "evaluate":
+            self.environment["AIP_JOB"] = str(context.job)
 
     def recordable(self, text: str, redactor: Redactor) -> str:
-        """Text without secrets or the copy's own path, which differs in every run."""
-        home = self.copy.home
-        return redactor.text(text.replace(home.work, ".").replace(home.path, ".."))
+        """Text without secrets or the place's own path, which differs in every run."""
+        return redactor.text(led(text, {self.place.root: ".", self.place.home.path: ".."}))
+
+    def directory(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self.place.root, path))
 
     def attend(self, argv: Sequence[str], streams: Inherited) -> ProcessResult:
         """Runs a program on the caller's terminal, with no time limit and no evidence."""
-        work = self.copy.home.work
-        with self.copy.redirected(argv, os.environ) as redirection:
-            program, executable, environment = _locate(argv, os.environ, work, redirection)
+        directory = self.directory(self.place.stage.cwd)
+        with self.place.route(argv, self.environment) as route:
             launch = Launch(
-                argv=argv,
-                program=program,
-                executable=executable,
-                directory=work,
-                environment={**environment, "PWD": work},
+                name=argv[0],
+                argv=route.argv,
+                search_path=route.environment.get("PATH"),
+                directory=directory,
+                environment={**route.environment, "PWD": directory},
                 streams=streams,
                 policy=ATTENDED,
+                mounts=route.mounts,
             )
-            return process.run(launch, self._cancel)
+            return self._launch(launch, route)
 
     def run(
         self,
@@ -120,18 +159,17 @@ class Runner:
     ) -> Run:
         """`declared` is added to the environment after the program has been found. `attach` is
         called when the command has ended, for the named artifacts that go with its evidence."""
-        copy, argv = self.copy, command.argv
-        redactor = Redactor({**os.environ, **(declared or {})}, enabled=copy.options.redact)
-        directory = os.path.normpath(os.path.join(copy.home.work, command.directory))
-        with copy.redirected(argv, environment) as redirection:
-            program, executable, environment = _locate(argv, environment, directory, redirection)
+        place, argv, is_users = self.place, command.argv, command.source != "compile_gate"
+        redactor = Redactor({**os.environ, **(declared or {})}, enabled=place.stage.options.redact)
+        directory = self.directory(command.directory)
+        with place.route(argv, environment) as route:
             launch = Launch(
-                argv=argv,
-                program=program,
-                executable=executable,
+                name=argv[0],
+                argv=route.argv,
+                search_path=route.environment.get("PATH"),
                 directory=directory,
                 environment={
-                    **environment,
+                    **route.environment,
                     **({"PWD": directory} if declared is None else declared),
                 },
                 streams=Piped(
@@ -139,21 +177,28 @@ class Runner:
                 ),
                 policy=STOP_POLICIES[command.profile],
                 timeout=command.timeout,
+                mounts=route.mounts,
             )
             started = now()
-            with phase("running the command"):
-                ended = process.run(launch, self._cancel)
-            wrong_code = redirection.wrong_code(copy.differing_paths) if redirection else None
-        copy.reusable &= ended.drained
-        attachments, after = attach(redactor), copy.inspect()
-        if redirection and executable:
-            executable = redirection.original(executable)
+            with (
+                phase("running the command"),
+                place.reads.watching() if is_users else nullcontext(),
+            ):
+                ended = self._launch(launch, route)
+            wrong_code = route.obstacle or route.wrong_code()
+        place.reusable &= ended.drained
+        attachments, after = attach(redactor), place.inspect()
         stdout, stdout_bytes = _retain(command, ended.stdout, redactor)
         stderr, stderr_bytes = _retain(command, ended.stderr, redactor)
         recordable = partial(self.recordable, redactor=redactor)
+        causes = dict.fromkeys(filter(None, (ended.cause, wrong_code, after.failure)))
+
+        def named(found: Sequence[str]) -> tuple[str, ...]:
+            return tuple(map(redactor.text, found[:_PATHS_NAMED]))
+
         evidence = ExecutedEvidence(
-            state=copy.state,
-            operations=copy.record.operations,
+            state=place.subject.state,
+            operations=place.record.operations,
             kind=storable(command.kind),
             result=result_of(ended, wrong_code or after.failure),
             directory=command.directory or ".",
@@ -162,11 +207,11 @@ class Runner:
             profile=command.profile,
             source=command.source,
             argv=tuple(map(recordable, argv)),
-            executable=recordable(executable) if executable else None,
+            executable=recordable(route.original(ended.executable)) if ended.executable else None,
             termination=ended.termination,
             exit_code=ended.exit_code,
             signal=ended.signal,
-            cause=recordable("; ".join(filter(None, (ended.cause, wrong_code, after.failure)))),
+            cause=recordable("; ".join(causes)),
             started_at=started,
             duration_ms=round(ended.seconds * 1000),
             timeout_ms=max(1, round(command.timeout * 1000)),
@@ -175,26 +220,33 @@ class Runner:
             stderr=stderr,
             incomplete_output=not ended.drained,
             workspace=after.inspection,
-            changed_paths=tuple(map(redactor.text, after.changed[:_CHANGES_NAMED])),
+            changed_paths=named(after.changed),
             redacted=redactor.enabled,
-            redirected=redirection.names if redirection else (),
-            with_paths=copy.brought,
-            reused=copy.reused,
+            redirected=route.names,
+            with_paths=place.with_paths,
+            reused=place.reused,
             attachments=tuple(
                 Attachment(name=name, artifact=encoding.artifact_id(attachments[name]))
                 for name in sorted(attachments)
             ),
+            place=place.name,
+            unread=named(place.reads.unread) if is_users else (),
+            lacked=named(place.lacked),
         )
-        artifacts = (stdout_bytes, stderr_bytes, *attachments.values())
-        return Run(evidence=evidence, artifacts=artifacts, ended=ended, wrong_code=bool(wrong_code))
+        run = Run(
+            evidence=evidence,
+            artifacts=(stdout_bytes, stderr_bytes, *attachments.values()),
+            ended=ended,
+            changed=after.changed,
+            doubt="wrong_code" if wrong_code else None,
+        )
+        self.runs += [run] if is_users else []
+        return run
 
-
-def _locate(
-    argv: Sequence[str], environment: Mapping[str, str], directory: str, to: Redirection | None
-) -> tuple[str, str | None, Mapping[str, str]]:
-    """The program, its executable and its environment, after any redirection."""
-    program, environment = (to.program, to.environment) if to else (argv[0], environment)
-    return program, process.find_program(program, environment.get("PATH"), directory), environment
+    def _launch(self, launch: Launch, route: Route) -> ProcessResult:
+        if route.obstacle:
+            return ProcessResult(termination="start-failed", cause=route.obstacle)
+        return process.run(launch, self._context.cancel)
 
 
 def _retain(command: Command, captured: Captured, redactor: Redactor) -> tuple[Stream, bytes]:

@@ -8,7 +8,7 @@ import os
 from aip.shell.system.engine import pack_name
 from aip.shell.system.git_directories import git_directory, is_linked_worktree, upward
 
-FORMAT = 1
+FORMAT = 2
 LAST_PACK = 99_999_999
 _BELOW_TOP = "aip-roots"
 RECENT = ".recent"
@@ -28,6 +28,7 @@ class Layout:
         """They refer to stored objects, so they must go when any may have been lost."""
         self.bare_rules = f"{directory}/bare-rules"
         self.seen_rules = f"{directory}/seen-rules"
+        self.roots = f"{directory}/roots"
         self.traits = f"{directory}/traits"
         self.watch = f"{directory}/watch"
 

@@ -135,6 +135,7 @@ def evidence(store: Store, state: StateId | None = None) -> list[EvidenceInfo]:
             state=each.state,
             provenance="executed" if isinstance(each, ExecutedEvidence) else "reported",
             profile=each.profile if isinstance(each, ExecutedEvidence) else None,
+            place=each.place if isinstance(each, ExecutedEvidence) else None,
             kind=each.kind,
             result=each.result,
             command=_command(each),

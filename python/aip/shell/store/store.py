@@ -44,7 +44,7 @@ def read_format(layout: Layout) -> int | None:
 @contextmanager
 def open_store(layout: Layout) -> Iterator["Store"]:
     with translated_errors():
-        if read_format(layout) != FORMAT:
+        if not read_format(layout):
             raise AipError("damaged", "the store's format file is damaged or missing", REPAIR)
         if not os.path.exists(layout.index) or not os.path.exists(layout.packs):
             raise AipError("damaged", "the store's index or packs are missing", REPAIR)
@@ -231,6 +231,9 @@ class Store:
         """A transaction for a caller that holds the lock."""
         from aip.shell.store.transaction import begin
 
+        if (read_format(self.layout) or FORMAT) < FORMAT:
+            # Format 2 only adds to format 1, but its readers must know that.
+            files.write_atomically(self.layout.format, b"%d\n" % FORMAT)
         return begin(self.layout, self._index, self._packs, heal=heal)
 
     def _place(self, identity: ObjectId) -> RecordPlace:

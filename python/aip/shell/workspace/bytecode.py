@@ -11,6 +11,7 @@ from contextlib import suppress
 
 import msgspec
 
+from aip.core import paths
 from aip.core.model.objects import Entry
 from aip.shell.system import files
 
@@ -57,3 +58,13 @@ class RecentSources:
                 if any(version.second >= now for version in versions)
             }
             files.write_disposable(self._path, msgspec.json.encode(recent))
+
+
+def caches_of(root: str, path: str) -> list[str]:
+    """The bytecode that Python has cached for a module."""
+    directory, name = paths.split(path)
+    cache = paths.join(directory, "__pycache__")
+    with suppress(OSError):
+        found = os.listdir(f"{root}/{cache}") if name.endswith(".py") else []
+        return [f"{cache}/{each}" for each in found if each.startswith(name.removesuffix("py"))]
+    return []

@@ -38,7 +38,7 @@ _FEW_SUSPECTS = 64
 
 class ScanResult(Struct, frozen=True, kw_only=True):
     """The tree that was seen, which may not be stored, and the stamps that go with it. `absent` is
-    what sparse checkouts leave out."""
+    what sparse checkouts leave out. `revisited` are the files whose stamps had changed."""
 
     tree: TreeId
     scope: Scope
@@ -46,6 +46,7 @@ class ScanResult(Struct, frozen=True, kw_only=True):
     learned: bool
     absent: Sequence[str] = ()
     submodules: Sequence[str] = ()
+    revisited: Edits = {}
 
     @property
     def projects(self) -> list[str]:
@@ -114,6 +115,7 @@ class Workspace:
             scope=scope,
             cache=revised or cache,
             learned=bool(revised),
+            revisited=ledger.edits,
             absent=sieve.git.from_indexes("absent") if sieve.git else (),
             submodules=sieve.git.from_indexes("submodules") if sieve.git else (),
         )

@@ -33,8 +33,11 @@ class Redirection:
         """The program that `executable` stands for, if it is one of this run's launchers."""
         return next((k for k, v in self._launchers.items() if v == executable), executable)
 
-    def wrong_code(self, differing_paths: Callable[[], Sequence[str]]) -> str | None:
-        """After the run: why its result must be `unknown`, if it must."""
+    def wrong_code(
+        self, differing_paths: Callable[[], Sequence[str]], *, is_covered: bool = False
+    ) -> str | None:
+        """After the run: why its result must be `unknown`, if it must. Where the workspace
+        `is_covered`, its modules are the state's."""
         roots, built = self._routes.roots, self._routes.extensions
         loaded = set(read_text(self._startup + "/loaded").split("\0"))
         traced = {
@@ -50,7 +53,7 @@ class Redirection:
         extensions = {path for path in loaded if path.endswith(core.EXTENSIONS)}
         modules = [
             roots.relative(path)
-            for path in (loaded | traced) - extensions
+            for path in (() if is_covered else (loaded | traced) - extensions)
             if roots.records(path, False) and not core.is_installed(roots.relative(path))
         ]
         return core.wrong_code(modules, filter(self._was_built, extensions), differing_paths)

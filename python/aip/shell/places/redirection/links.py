@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from os.path import basename, dirname, isdir, islink, join, realpath
 
 from aip.core.run import redirect as core
-from aip.shell.places.redirection.search_paths import children_of, make_link, write_text
+from aip.shell.places.redirection.search_paths import make_link, packages_in, write_text
 
 _MISSING = '#!/bin/sh\necho "$0: the state has no such program" >&2\nexit 127\n'
 
@@ -53,11 +53,7 @@ def redirect_linked_entry(name: str, entry: str, roots: core.Roots, scratch: str
     `.bin` do in a monorepo. A directory of links into the copy then stands in for it."""
     if name == "PYTHONPATH" or not os.path.isabs(entry) or not roots.holds(realpath(entry)):
         return [entry]
-    members = [
-        each
-        for child in children_of(entry)
-        for each in (children_of(child) if basename(child).startswith("@") else [child])
-    ]
+    members = packages_in(entry)
     twins = {member: _twin(member, roots) for member in members}
     if not any(twins.values()):
         return [entry]

@@ -3,7 +3,7 @@ unreadable, and Python passes over such places too."""
 
 import os
 from collections.abc import Iterator
-from os.path import dirname, lexists
+from os.path import basename, dirname, lexists
 
 
 def entries_of(directory: str) -> list[os.DirEntry[str]]:
@@ -19,6 +19,15 @@ def names_in(directory: str) -> list[str]:
 
 def children_of(directory: str) -> list[str]:
     return sorted(entry.path for entry in entries_of(directory))
+
+
+def packages_in(directory: str) -> list[str]:
+    """Its children, with those of Node's scopes in place of the scopes."""
+    return [
+        each
+        for child in children_of(directory)
+        for each in (children_of(child) if basename(child).startswith("@") else [child])
+    ]
 
 
 def files_below(directory: str) -> Iterator[str]:

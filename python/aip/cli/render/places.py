@@ -1,0 +1,48 @@
+"""Where commands ran, and what that meant for them, as text."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+
+from aip.cli.subcommand import paint
+from aip.core.errors import printable
+from aip.core.judge.doubts import listed
+
+_PLACES = {"view": "views", "fresh": "fresh copies", "reused": "reused copies"}
+_HINTS = {
+    "change_not_read": "--allow-unread gives a verdict although the change was never read",
+    "ignored_path_missing": "--with PATH brings an ignored path into the copy",
+    "workspace_changed": "--fresh runs in a copy, which no edit can reach",
+}
+
+
+def place_lines(
+    root: str, places: Iterable[str | None], cwd: str, no_view: str | None
+) -> Iterator[str]:
+    used = [_PLACES[place] for place in dict.fromkeys(places) if place]
+    if used:
+        why = f"; no view, since {printable(no_view)}" if no_view else ""
+        yield paint.dim(f"Ran in {' and '.join(used)}{why}")
+        yield from directory_lines(root, cwd)
+
+
+def directory_lines(root: str, cwd: str) -> Iterator[str]:
+    """For a caller who may expect the command to run where they stand."""
+    if os.path.normpath(os.path.join(root, cwd)) != os.getcwd():
+        where = "at the repository's root" if cwd == "." else f"in {printable(cwd)}"
+        yield f"{paint.yellow('note:')} the command ran {where}; --cwd . runs it where you are"
+
+
+def sight_remarks(
+    reason: str | None, unread: Sequence[str], lacked: Sequence[str], *, skips: bool = False
+) -> Iterator[str]:
+    if unread and reason in (None, "command_failed"):
+        yield f"did not read {listed(unread)}"
+    if lacked and reason == "command_failed":
+        yield f"the copy lacked {listed(lacked)}"
+    elif lacked and skips:
+        yield f"tests were skipped, and the copy lacked {listed(lacked)}"
+
+
+def hint_lines(reasons: Iterable[str | None]) -> Iterator[str]:
+    hints = (_HINTS[reason] for reason in dict.fromkeys(reasons) if reason in _HINTS)
+    return (f"{paint.cyan('hint:')} {hint}" for hint in hints)

@@ -1,0 +1,91 @@
+"""Private layers: overlays that show a directory, and take every write to it."""
+
+import os
+import re
+import stat
+from contextlib import suppress
+
+from aip.core import paths
+from aip.core.run.placement import Mount
+from aip.shell.system import files
+from aip.shell.system.git_directories import upward
+from aip.shell.system.removal import remove_tree
+
+
+class Layer:
+    """Over `target`, with its own files in the new directory `home`. It shows `lower`, by default
+    the target itself. Paths count from `root`, which is the target or lies in it."""
+
+    def __init__(
+        self, target: str, home: str, *, lower: str | None = None, root: str | None = None
+    ) -> None:
+        self.target, self.root = target, root or target
+        self._home, self._lower, self._mounted = home, lower or target, 0
+        self.upper = self.written_to(self.root)
+        os.makedirs(self.upper)
+        for directory in upward(self.root):
+            if paths.within(directory, target):
+                self._resemble(directory)
+        try:
+            # Only the real root may set this, and then directories can be renamed too.
+            os.setxattr(home, "trusted.overlay.opaque", b"n")
+            self._opaque, self._options = "trusted.overlay.opaque", "redirect_dir=on,metacopy=off"
+        except OSError:
+            os.setxattr(home, "user.overlay.opaque", b"n")
+            self._opaque, self._options = "user.overlay.opaque", "userxattr"
+
+    def mount(self) -> Mount:
+        """`volatile` spares unmounting a sync of the whole disk, and uses up the work directory."""
+        self._mounted += 1
+        os.mkdir(work := f"{self._home}/work{self._mounted}")
+        options = f"{self._options},index=off,volatile"
+        return Mount(self.target, (self._lower, self.written_to(self.target), work), options)
+
+    def make_directory(self, path: str) -> None:
+        for directory in [*paths.ancestors(path), path] if path else ():
+            full = f"{self.upper}/{directory}"
+            if os.path.isdir(full) and not os.path.islink(full):
+                continue
+            if replaces := os.path.lexists(full):
+                os.unlink(full)
+            os.mkdir(full)
+            self._resemble(f"{self.root}/{directory}")
+            if replaces:
+                self.make_opaque(directory)
+
+    def make_opaque(self, directory: str) -> None:
+        os.setxattr(f"{self.upper}/{directory}", self._opaque, b"y")
+
+    def is_opaque(self, directory: str) -> bool:
+        with suppress(OSError):
+            return os.getxattr(f"{self.upper}/{directory}", self._opaque) == b"y"
+        return False
+
+    def hide(self, path: str) -> None:
+        self.clear(path)
+        os.mknod(f"{self.upper}/{path}", stat.S_IFCHR, 0)
+
+    def clear(self, path: str) -> None:
+        """Makes room for a new entry."""
+        self.make_directory(paths.split(path)[0])
+        with suppress(FileNotFoundError):
+            remove_tree(f"{self.upper}/{path}")
+
+    def written_to(self, path: str) -> str:
+        """Where a write to an absolute path below the target goes."""
+        return f"{self._home}/upper{path[len(self.target) :]}"
+
+    def _resemble(self, directory: str) -> None:
+        """A directory of the layer stands for the one below, with its owner and mode."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if stat.S_ISDIR((below := os.lstat(directory)).st_mode):
+                os.chmod(self.written_to(directory), stat.S_IMODE(below.st_mode) | 0o700)
+                with files.open_directory(self.written_to(directory)) as fd:
+                    files.own_like(below, ".", fd)
+
+
+def mount_points() -> list[str]:
+    with open("/proc/self/mountinfo", "rb") as table:
+        escaped = [line.split(b" ")[4] for line in table]
+    octal = re.compile(rb"\\(\d{3})")
+    return [os.fsdecode(octal.sub(lambda n: bytes([int(n[1], 8)]), each)) for each in escaped]

@@ -1,0 +1,167 @@
+"""A place where one state's commands run: a view or a copy."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from aip.core.errors import AipError
+from aip.core.model.ids import StateId
+from aip.core.model.objects import Inspection, PlaceName, State
+from aip.core.model.trees import Delta
+from aip.core.run.languages import language_of
+from aip.core.run.placement import Mount
+from aip.core.workspace.observation import Settings
+from aip.shell.places.homes import CopyHome
+from aip.shell.places.read_check import ReadCheck
+from aip.shell.places.stage import Stage
+from aip.shell.store.store import Store
+from aip.shell.system.removal import remove_tree
+from aip.shell.workspace.boundaries import Boundaries
+from aip.shell.workspace.ignores import open_ignores
+from aip.shell.workspace.settings import settings_of
+
+
+class Subject(Struct, frozen=True, kw_only=True):
+    """A run must read where `state` differs from its `bases`. `contested` are the paths that any
+    rival changes. `without_output` hides the workspace's build output."""
+
+    state: StateId
+    bases: Sequence[StateId] = ()
+    contested: Sequence[str] = ()
+    without_output: bool = False
+
+
+class Aftermath(NamedTuple):
+    """How a place stands after a run: the paths that changed, or why there is no telling."""
+
+    inspection: Inspection
+    changed: Sequence[str] = ()
+    failure: str = ""
+
+
+class Route(Struct, frozen=True, kw_only=True):
+    """How a command gets to the state. `names` says what was changed for that. After the run,
+    `wrong_code` tells whether it got elsewhere. It must not start if there is an `obstacle`."""
+
+    argv: Sequence[str]
+    environment: Mapping[str, str]
+    mounts: Sequence[Mount] = ()
+    names: tuple[str, ...] = ()
+    obstacle: str | None = None
+    wrong_code: Callable[[], str | None] = lambda: None
+    original: Callable[[str], str] = str
+
+
+class Place(ABC):
+    """Commands see the state at `root`. `lacking` are the workspace's ignored paths that they do
+    not see. `shows_output` says that anything built earlier is in sight, and `keeps_old_output`
+    that `Subject.without_output` would hide some."""
+
+    name: PlaceName
+    home: CopyHome
+    root: str
+    reads: ReadCheck
+
+    def __init__(self, store: Store, stage: Stage, subject: Subject, stack: ExitStack) -> None:
+        self.store, self.stage, self.subject, self.stack = store, stage, subject, stack
+        self.record, self.survey = store.load(subject.state, State), stage.survey
+        self.with_paths: tuple[str, ...] = ()
+        self.lacking: list[str] = []
+        self.reused = self.shows_output = self.keeps_old_output = self.discarded = False
+        self.reusable = True
+        self.source_settings = stage.settings or self.settings
+        self.source_ignores = stack.enter_context(open_ignores(store.layout, self.source_settings))
+
+    @abstractmethod
+    def prepare(self) -> None: ...
+
+    @abstractmethod
+    def route(
+        self, argv: Sequence[str], environment: Mapping[str, str]
+    ) -> AbstractContextManager[Route]: ...
+
+    @abstractmethod
+    def inspect(self) -> Aftermath: ...
+
+    @abstractmethod
+    def put_back(self, changed: Sequence[str]) -> None:
+        """Undoes what the last run did to these files of the state."""
+
+    def written_to(self, path: str) -> str:
+        """Where this process finds what a command writes to an absolute path."""
+        return path
+
+    def disturbed_by(self) -> list[str]:
+        """What has changed under it from outside."""
+        return []
+
+    def forgets_deleted_source(self) -> bool:
+        """Whether the runs used a build tool that is known to."""
+        return False
+
+    @abstractmethod
+    def finish(self) -> None: ...
+
+    @cached_property
+    def settings(self) -> Settings:
+        return settings_of(self.store, self.record.tree)
+
+    @cached_property
+    def deltas(self) -> Sequence[Delta]:
+        """From the workspace, and from each base. A path may have several."""
+        store, tree = self.store, self.record.tree
+        found = self.survey.differences(store, tree)
+        # The empty root state is no base.
+        for base in filter(store.parent_of, self.subject.bases):
+            found += store.forest.diff(store.tree_of(base), tree)
+        return Boundaries(store.layout).within(found)[0]
+
+    @cached_property
+    def watched(self) -> list[str]:
+        edited = {
+            path
+            for path, old, new in self.deltas
+            if new and new.kind != "link" and not (old and old.id == new.id)
+        }
+        return sorted(filter(language_of, edited))
+
+    @property
+    def deleted_source(self) -> list[str]:
+        return sorted({path for path, _, new in self.deltas if not new and language_of(path)})
+
+    @property
+    def lacked(self) -> list[str]:
+        """Of `lacking`, what no command has made for itself."""
+        here = {path: self.written_to(f"{self.root}/{path}") for path in self.lacking}
+        return [path for path, at in here.items() if not (os.path.isfile(at) or os.path.isdir(at))]
+
+    @property
+    def directory(self) -> str | None:
+        """Where a person can look at it afterwards."""
+        return None if self.discarded else self.home.work
+
+    def kept(self, error: AipError, consequence: str) -> AipError:
+        """The error, saying what it led to."""
+        return AipError(error.code, f"{error.message}\n{consequence}", error.hint, error.details)
+
+    def discard(self) -> None:
+        """Removes it. If that fails it stays, for `aip clean`."""
+        with suppress(OSError):
+            self.home.remove()
+            self.discarded = True
+
+    @contextmanager
+    def scratch(self) -> Iterator[str]:
+        """A private directory, for the length of one command."""
+        path = f"{self.home.path}/scratch-{os.urandom(3).hex()}"
+        os.makedirs(path, 0o700)
+        try:
+            yield path
+        finally:
+            with suppress(OSError):
+                remove_tree(path)

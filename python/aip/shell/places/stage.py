@@ -1,0 +1,185 @@
+"""What all the runs of one call share: the workspace as it stands, and the kind of place."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from aip.core import paths
+from aip.core.errors import AipError, printable
+from aip.core.run import placement
+from aip.core.run.command import CopyOptions
+from aip.core.run.placement import Mount, Purpose
+from aip.core.workspace.observation import Settings
+from aip.shell.places import homes, layers
+from aip.shell.places.belongings import Belongings
+from aip.shell.places.layers import Layer
+from aip.shell.places.survey import Survey, take_survey
+from aip.shell.store.store import Store
+from aip.shell.system.progress import phase
+from aip.shell.workspace.settings import read_settings
+from aip.shell.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from aip.shell.places.disturbances import Disturbances
+
+MountTrial = Callable[[Sequence[Mount]], str | None]
+"""Says why some mounts cannot be had."""
+
+
+class Stage:
+    """Threads may share one. `can_mount` says that commands get private mounts, and `uses_views`
+    that they run in views; `no_view` is why not, if they were meant to. `settings` are the
+    workspace's, or None while those do not parse."""
+
+    survey: Survey
+    belongings: Belongings
+    disturbances: "Disturbances"
+
+    def __init__(
+        self,
+        source: Workspace,
+        options: CopyOptions,
+        purpose: Purpose,
+        argvs: Sequence[Sequence[str]],
+    ) -> None:
+        self.source, self.purpose, self.argvs = source, purpose, argvs
+        self.words = placement.words_of(argvs)
+        self.settings: Settings | None = None
+        with suppress(AipError):
+            settings = read_settings(source.root)
+            _ = settings.rules
+            self.settings = settings
+        self.options = self._configured(options)
+        self.cwd = self.options.cwd or ""
+        self.parent = homes.parent_of(source.root)
+        self.can_mount = self.uses_views = False
+        self.no_view: str | None = None
+        self.private: list[str] = []
+        self._lock = threading.Lock()
+        self._surveyed = 0
+        self._frozen: set[str] = set()
+
+    def prepare(self, store: Store, try_mounts: MountTrial, stack: ExitStack) -> None:
+        options, root = self.options, self.source.root
+        homes.note_root(store.layout)
+        in_copy = options.fresh or options.reuse or self.purpose != "check"
+        wants_view = options.view or not in_copy
+        wants_mounts = self.purpose != "worker" and (wants_view or options.redirect)
+        problem = self._mount_problem([root], try_mounts) if wants_mounts else "none is wanted"
+        self.no_view = problem or self._start_watching(stack) if wants_view else None
+        self.survey = Survey() if self.purpose == "worker" else take_survey(store, self.source)
+        self.belongings = Belongings(root, self.survey, self.words, os.environ, self.cwd)
+        if not problem:
+            self.private = list(filter(self._can_layer, self.belongings.everything))
+            problem = self._mount_problem(self.private, try_mounts) if self.private else None
+        self.can_mount = not problem
+        if wants_view:
+            self.no_view = self.no_view or problem or self._view_problem()
+            self.uses_views = not self.no_view
+        if options.view and self.no_view:
+            raise AipError("unsupported-runner", f"there can be no view: {self.no_view}")
+
+    @property
+    def top(self) -> str:
+        """The workspace, or the private directory that holds it."""
+        root = self.source.root
+        return next((path for path in self.private if paths.within(root, path)), root)
+
+    def layers_in(self, home: str, *, without_output: bool = False) -> list[Layer]:
+        """Private ones, over all else that belongs to the workspace."""
+        emptied = self.belongings.builds if without_output else []
+        os.makedirs(nothing := f"{home}/nothing", exist_ok=True)
+        return [
+            Layer(path, f"{home}/layer{number}", lower=nothing if path in emptied else None)
+            for number, path in enumerate(self.private)
+            if path != self.top
+        ]
+
+    def unsettled(self, store: Store) -> tuple[int, Survey, list[str]]:
+        """A mark for `disturbances`, a survey, and the paths that have changed since that."""
+        with self._lock:
+            mark, root = self.disturbances.mark(), self.source.root
+            changed = self.disturbances.since(self._surveyed)
+            if root in changed:
+                self.disturbances.watch(root)
+                mark = self._surveyed = self.disturbances.mark()
+                if not (survey := take_survey(store, self.source)).problem:
+                    self.survey, changed = survey, []
+                else:
+                    mark = self._surveyed = 0
+            inside = {path[len(root) + 1 :] for path in changed if path.startswith(root + "/")}
+            return mark, self.survey, sorted(inside | self._frozen)
+
+    def freeze_around(self, changed: Sequence[str]) -> None:
+        """A build makes ever new names, so its whole directory must be cut off."""
+        above = {directory for path in changed for directory in paths.ancestors(path)}
+        with self._lock:
+            self._frozen |= {each for each in above if each + "/" in self.survey.ignored}
+
+    def _configured(self, options: CopyOptions) -> CopyOptions:
+        if self.settings is None or self.purpose != "check":
+            return options
+        run = self.settings.config.run
+        if run.cwd.strip("/") not in ("", ".") and options.cwd is None:
+            if not paths.is_valid(run.cwd.rstrip("/")):
+                message = f"{paths.CONFIG_FILE}: run.cwd: not a path inside the workspace"
+                raise AipError("invalid-config", f"{message}: {printable(run.cwd)}")
+            options = replace(options, cwd=run.cwd.rstrip("/"))
+        if options.view or options.fresh or options.reuse:
+            return options
+        return replace(options, fresh=run.place == "fresh", reuse=run.place == "reuse")
+
+    def _mount_problem(self, targets: Sequence[str], try_mounts: MountTrial) -> str | None:
+        if sys.platform != "linux":
+            return "views need Linux"
+        if os.environ.get("AIP_NAMESPACES") == "0":
+            return "AIP_NAMESPACES is 0"
+        if not all(map(self._can_layer, targets)):
+            return "a filesystem is mounted inside the workspace"
+        with phase("trying mounts"), homes.temporary(self.source.root) as home:
+            try:
+                trial = [Layer(path, f"{home}/{n}") for n, path in enumerate(targets)]
+                problem = try_mounts([layer.mount() for layer in trial])
+            except OSError as cause:
+                problem = cause.strerror
+        return problem and f"private mounts are not available here ({problem})"
+
+    def _can_layer(self, path: str) -> bool:
+        """An overlay would hide what is mounted inside, and cannot hold its own files."""
+        if paths.within(self.parent, path):
+            return False
+        with suppress(OSError):
+            os.makedirs(path, exist_ok=True)
+        inside = (point for point in layers.mount_points() if point.startswith(path + "/"))
+        return os.path.isdir(path) and not any(inside)
+
+    def _start_watching(self, stack: ExitStack) -> str | None:
+        from aip.shell.places.disturbances import Disturbances
+
+        client = None if self.options.view else placement.daemon_client(self.words, os.environ)
+        if client:
+            return f"{printable(client)} works through a daemon, which would see the workspace"
+        try:
+            self.disturbances = stack.enter_context(closing(Disturbances()))
+        except OSError as cause:
+            return f"the workspace cannot be watched: {cause.strerror}"
+        return self._watch(self.source.root)
+
+    def _view_problem(self) -> str | None:
+        if self.survey.problem:
+            return f"the workspace cannot be read: {self.survey.problem}"
+        problems = (self._watch(path) for path in self.belongings.builds if os.path.isdir(path))
+        return next(filter(None, problems), None)
+
+    def _watch(self, top: str) -> str | None:
+        try:
+            with phase("watching for changes"):
+                self.disturbances.watch(top)
+        except OSError:
+            return "there are more directories than fs.inotify.max_user_watches allows"
+        return None

@@ -1,0 +1,144 @@
+"""Runs a check's commands on one state, again if need be, until the result is the state's own."""
+
+import time
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from aip.core.errors import AipError
+from aip.core.judge import doubts
+from aip.core.judge.doubts import Doubt
+from aip.core.run import placement
+from aip.shell.places.place import Place, Subject
+from aip.shell.places.stage import Stage
+from aip.shell.places.state_copy import StateCopy
+from aip.shell.run.runner import Run, RunContext, Runner, open_runner
+from aip.shell.store.store import Store
+from aip.shell.workspace.settings import settings_of
+
+T = TypeVar("T")
+
+_MOST_TRIES = 4
+_QUIET_SECONDS, _PATIENCE_SECONDS = 0.2, 10
+
+
+class Examined(Struct, Generic[T], frozen=True, kw_only=True):
+    """`value` is what the script gave. `runs` are its runs, not yet published, with any doubt
+    written into their evidence."""
+
+    value: T
+    runs: Sequence[Run]
+
+
+class _Outcome(Struct, Generic[T], frozen=True, kw_only=True):
+    """`seen` is None if the commands did not all run to their end."""
+
+    value: T
+    runs: Sequence[Run]
+    seen: doubts.Observed | None = None
+    doubt: Doubt | None = None
+    may_be_stale: bool = False
+
+
+def examine(
+    context: RunContext, stage: Stage, subject: Subject, script: Callable[[Runner[Place]], T]
+) -> Examined[T]:
+    outcome = _undisturbed(context, stage, subject, script, place_for(stage))
+    if stage.uses_views and outcome.seen and placement.met_overlay_limit(outcome.seen.output):
+        outcome = _undisturbed(context, stage, subject, script, StateCopy)
+    if outcome.seen and outcome.may_be_stale and not outcome.doubt:
+        without = replace(subject, without_output=True)
+        cold = _undisturbed(context, stage, without, script, place_for(stage))
+        if not cold.doubt:
+            outcome = cold
+        elif outcome.seen.passed:
+            outcome = replace(outcome, doubt=doubts.unconfirmed(outcome.seen.deleted))
+    doubt = outcome.doubt
+    runs = [doubted(run, doubt) for run in outcome.runs] if doubt else outcome.runs
+    return Examined(value=outcome.value, runs=runs)
+
+
+def _undisturbed(
+    context: RunContext,
+    stage: Stage,
+    subject: Subject,
+    script: Callable[[Runner[Place]], T],
+    kind: type[Place],
+) -> _Outcome[T]:
+    """Each new view is cut off from the paths that disturbed the last."""
+    for tries in count(1):
+        with open_runner(context, stage, subject, kind) as runner:
+            value, place, runs = script(runner), runner.place, runner.runs
+            if not runs or any(run.reason not in (None, "command_failed") for run in runs):
+                return _Outcome(value=value, runs=runs)
+            if not (changed := place.disturbed_by()):
+                return _assessed(value, runs, place)
+        if tries == _MOST_TRIES:
+            break
+        if tries > 1:
+            stage.freeze_around(changed)
+        _wait_for_quiet(context, stage)
+    return _Outcome(value=value, runs=runs, doubt=doubts.disturbed(changed))
+
+
+def _assessed(value: T, runs: Sequence[Run], place: Place) -> _Outcome[T]:
+    seen = _observed(place, runs)
+    allow_unread = place.stage.options.allow_unread or _allows_unread(place.store, place.subject)
+    tracked = bool(seen.deleted) and place.forgets_deleted_source()
+    may_be_stale = doubts.may_rest_on_old_output(seen, build_tracks_deletions=tracked)
+    return _Outcome(
+        value=value,
+        runs=runs,
+        seen=seen,
+        doubt=doubts.doubt_about(seen, allow_unread=allow_unread),
+        may_be_stale=may_be_stale and place.keeps_old_output,
+    )
+
+
+def place_for(stage: Stage) -> type[Place]:
+    if not stage.uses_views:
+        return StateCopy
+    from aip.shell.places.view import View
+
+    return View
+
+
+def _allows_unread(store: Store, subject: Subject) -> bool:
+    """By the base's word, so that a candidate cannot loosen its own check."""
+    [base, *_] = [*subject.bases, subject.state]
+    try:
+        return settings_of(store, store.tree_of(base)).config.judge.allow_unread
+    except AipError:
+        return False
+
+
+def _observed(place: Place, runs: Sequence[Run]) -> doubts.Observed:
+    failed = [run for run in runs if run.reason]
+    return doubts.Observed(
+        passed=not failed,
+        watched=place.watched,
+        unread=place.reads.unread,
+        shows_output=place.shows_output,
+        lacking=place.lacked if failed else (),
+        deleted=place.deleted_source,
+        output="\n".join(run.output for run in failed),
+    )
+
+
+def doubted(run: Run, doubt: Doubt) -> Run:
+    evidence = replace(run.evidence, result="unknown", cause=doubt.cause)
+    return replace(run, doubt=doubt.reason, evidence=evidence)
+
+
+def _wait_for_quiet(context: RunContext, stage: Stage) -> None:
+    """Until no further path changes. Those that have so far will be cut off."""
+    deadline, seen = time.monotonic() + _PATIENCE_SECONDS, set(stage.disturbances.since(0))
+    while time.monotonic() < deadline and not context.cancelled:
+        mark = stage.disturbances.mark()
+        time.sleep(_QUIET_SECONDS)
+        if seen.issuperset(changed := stage.disturbances.since(mark)):
+            return
+        seen.update(changed)

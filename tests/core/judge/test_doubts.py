@@ -1,0 +1,47 @@
+import pytest
+
+from aip.core.judge.doubts import Observed, doubt_about, missed_paths
+
+
+@pytest.mark.parametrize(
+    ("passed", "read", "unread", "shows_output", "doubted"),
+    [
+        (True, [], [], True, False),
+        (False, [], ["a.py"], False, True),
+        (False, ["tests/test_a.py"], ["a.py"], True, False),
+        (True, ["tests/test_a.py"], ["a.py"], False, True),
+        (True, [], ["tests/test_a.py", "a_test.go"], True, False),
+        (True, ["a.py"], ["script.py", "tool.sh"], True, False),
+        (True, ["a.py"], ["a.c"], False, False),
+        (True, ["a.py"], ["a.c"], True, True),
+        (True, ["a.h"], ["windows.c"], True, False),
+        (True, ["a.c"], ["a.rs"], True, True),
+    ],
+)
+def test_what_must_have_been_read(passed, read, unread, shows_output, doubted):
+    run = Observed(
+        passed=passed, watched=[*read, *unread], unread=unread, shows_output=shows_output
+    )
+    assert bool(doubt_about(run, allow_unread=False)) == doubted
+    assert doubt_about(run, allow_unread=True) is None
+
+
+@pytest.mark.parametrize(
+    ("output", "missed"),
+    [
+        ("Error: /copy/build is not a directory", ["build"]),
+        ("FileNotFoundError: [Errno 2] No such file or directory: 'data/big.csv'", ["src/data"]),
+        ("cat: local.toml: No such file or directory", ["local.toml"]),
+        ("ERROR: No such build data file as '/copy/build/meson-private/build.dat'.", ["build"]),
+        ("ninja: build stopped: subcommand failed.", []),
+        ("error: could not find `x` in the build script", []),
+        ("AssertionError: data/big.csv differs", []),
+    ],
+)
+def test_a_failure_names_what_it_missed(output, missed):
+    assert missed_paths(["build", "src/data", "local.toml"], output) == missed
+
+
+def test_a_failure_that_names_a_deleted_file_has_met_the_change():
+    run = Observed(passed=False, watched=["a.c"], unread=["a.c"], deleted=["b.c"], output="no b.c")
+    assert doubt_about(run, allow_unread=False) is None

@@ -1,0 +1,74 @@
+"""A run that never looked at the change gives no verdict on it."""
+
+import subprocess
+import sys
+
+import pytest
+from msgspec.structs import replace
+
+import aip
+from aip.shell.places import read_check
+from rivals import compare, results, rivals
+
+
+@pytest.fixture
+def fix(checkout):
+    base = {
+        ".gitignore": ".env\n*.so\n__pycache__\n",
+        "pkg/__init__.py": "X = 1",
+        "pkg/fast.c": "old",
+    }
+    return rivals(checkout, base, fix={"pkg/__init__.py": "X = 2", "pkg/fast.c": "new"})
+
+
+@pytest.mark.parametrize("script", ["true", "false", "ls -lR"])
+def test_a_run_that_reads_nothing_is_unknown(checkout, fix, place, script):
+    assert results(checkout, fix, script, place) == ["change_not_read"]
+    assert checkout.repo.state("fix").verdict == "unknown"
+    allowed = results(checkout, fix, script, replace(place, allow_unread=True))
+    assert allowed == ["fail" if script == "false" else "pass"]
+
+
+def test_unread_compiled_source_matters_only_beside_old_output(checkout, fix, place):
+    script = f"{sys.executable} -c 'import pkg'"
+    row = compare(checkout, fix, script, place)["fix"]
+    assert (row.result, row.unread) == ("pass", ("pkg/fast.c",))
+    checkout.write({"pkg/fast.so": "built"})
+    assert results(checkout, fix, script, place) == ["change_not_read"]
+
+
+def test_cached_bytecode_does_not_stand_in_for_the_change(checkout, fix, place):
+    checkout.repo.restore("fix")
+    compiling = ["-m", "compileall", "--invalidation-mode", "unchecked-hash", "pkg"]
+    subprocess.run([sys.executable, *compiling], cwd=checkout.root, check=True)
+    rows = compare(checkout, fix, f"{sys.executable} -c 'import pkg; assert pkg.X == 2'", place)
+    assert [row.result for row in rows.values()] == ["fail", "pass"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
+def test_it_works_where_access_times_are_off(checkout, fix, no_namespaces, monkeypatch):
+    monkeypatch.setattr(read_check, "_was_read", lambda file: False)
+    assert results(checkout, fix, "true") == ["change_not_read"]
+    assert compare(checkout, fix, "cat pkg/fast.c")["fix"].unread == ("pkg/__init__.py",)
+
+
+def test_verify_judges_all_its_commands_together_but_not_the_gate(checkout, fix, place):
+    def reason(*commands):
+        return checkout.repo.verify("fix", aip.VerifyOptions(run=commands), copy=place).reason
+
+    assert reason("true") == "change_not_read"
+    assert reason("cat pkg/__init__.py", "true") is None
+
+
+def test_evaluate_keeps_its_result_and_says_what_went_unread(checkout, fix, machine):
+    said = checkout.cli("evaluate", "fix", "--", "cat", "pkg/fast.c").stdout
+    assert "unread  pkg/__init__.py" in said
+
+
+def test_only_the_base_can_allow_it(checkout, fix):
+    allowing = {"aip.toml": "[judge]\nallow_unread = true\n"}
+    checkout.sibling("base", allowing | {"pkg/fast.c": "other"}, label="cheat")
+    assert results(checkout, ["cheat"], "true") == ["change_not_read"]
+    assert results(checkout, rivals(checkout, allowing, next={"pkg/fast.c": ""}), "true") == [
+        "pass"
+    ]
