@@ -333,6 +333,7 @@ class Repository:
     ) -> aip.Comparison:
         """Evaluates an intent's candidates, or the given `states`, and their common base.
 
+        Each runs in a view of the workspace, or in a copy where there is none or `copy` says so.
         Paths that match `protect` are taken from the state `tests_from`. `junit` is where a runner
         other than pytest writes its report. With `cluster`, the address of a Dask scheduler, the
         runs happen there; states travel `via` a remote, with `allow` as in `push`.

@@ -56,6 +56,8 @@ _TESTS_SHOWN = 3
 def compare_command(argv: tuple[str, ...], **options: Any) -> Reply:
     """Evaluate rival candidates and their base, side by side.
 
+    Each runs in a private view of the workspace, or in a copy where there can be none.
+
     A candidate that removes or skips a test that failed in the base is no winner. Exits 0 if a
     candidate passes, 2 if all fail, and otherwise 3.
     """

@@ -49,13 +49,13 @@ def examine(
     outcome = _undisturbed(context, stage, subject, script, place_for(stage))
     if stage.uses_views and outcome.seen and placement.met_overlay_limit(outcome.seen.output):
         outcome = _undisturbed(context, stage, subject, script, StateCopy)
-    if outcome.seen and outcome.may_be_stale and not outcome.doubt:
+    if (warm := outcome.seen) and outcome.may_be_stale and not outcome.doubt:
         without = replace(subject, without_output=True)
         cold = _undisturbed(context, stage, without, script, place_for(stage))
         if not cold.doubt:
             outcome = cold
-        elif outcome.seen.passed:
-            outcome = replace(outcome, doubt=doubts.unconfirmed(outcome.seen.deleted))
+        elif warm.passed:
+            outcome = replace(outcome, doubt=doubts.unconfirmed(warm.deleted))
     doubt = outcome.doubt
     runs = [doubted(run, doubt) for run in outcome.runs] if doubt else outcome.runs
     return Examined(value=outcome.value, runs=runs)
