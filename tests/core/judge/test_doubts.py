@@ -45,3 +45,8 @@ def test_a_failure_names_what_it_missed(output, missed):
 def test_a_failure_that_names_a_deleted_file_has_met_the_change():
     run = Observed(passed=False, watched=["a.c"], unread=["a.c"], deleted=["b.c"], output="no b.c")
     assert doubt_about(run, allow_unread=False) is None
+
+
+def test_an_edit_in_the_workspace_does_not_vouch_for_the_candidate():
+    run = Observed(passed=True, watched=["a.py", "check.sh"], own=["a.py"], unread=["a.py"])
+    assert doubt_about(run, allow_unread=False).reason == "change_not_read"

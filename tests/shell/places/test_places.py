@@ -80,12 +80,12 @@ def test_what_lies_above_and_beside_is_found(checkout, fixes, place, tmp_path):
 
 
 def test_a_shared_target_directory_is_private(checkout, fixes, place, tmp_path, monkeypatch):
-    (target := tmp_path / "target").mkdir()
+    target = tmp_path / "shared/target"
     monkeypatch.setenv("CARGO_TARGET_DIR", str(target))
     script = "mkdir -p $CARGO_TARGET_DIR && mkdir $CARGO_TARGET_DIR/once && sh code.sh"
     assert results(checkout, fixes, script, place) == ["pass", "fail"]
     assert checkout.repo.evaluate("right", ["sh", "-c", script]).result == "pass"
-    assert os.listdir(target) == []
+    assert not target.parent.exists()
 
 
 @pytest.mark.parametrize("inside", [True, False])
@@ -167,6 +167,66 @@ def test_an_old_list_of_inputs_does_not_fail_a_state_that_deletes_one(checkout, 
     states = rivals(checkout, {".gitignore": IGNORED, "old.h": ""}, fix={"old.h": None})
     checkout.write({"build/inputs": "old.h"})
     assert results(checkout, states, "ls $(cat build/inputs)") == ["pass"]
+
+
+def test_the_secrets_of_a_dotenv_file_stay_out_of_the_store(checkout, fixes, place, monkeypatch):
+    monkeypatch.setenv("API_KEY", "from the shell")
+    checkout.write({".env": 'export API_KEY="first value"\r\nDB_PASSWORD=second-value # note\n'})
+    assert results(checkout, fixes, "cat .env; sh code.sh", place) == ["pass", "fail"]
+    stored = checkout.stored_bytes()
+    assert b"first value" not in stored and b"second-value" not in stored
+
+
+@pytest.mark.parametrize("exists", [True, False])
+@pytest.mark.parametrize("spelling", ["../build", "{}/build"])
+def test_a_build_directory_beside_the_workspace_is_private(
+    checkout, fixes, place, tmp_path, exists, spelling
+):
+    checkout.write({"../build/CMakeCache.txt": f"HOME={checkout.root}\n"} if exists else {})
+    build, before = spelling.format(tmp_path), contents(tmp_path / "build")
+    script = f"mkdir -p {build} && mkdir {build}/once && touch {build}/once/f && sh code.sh"
+    assert results(checkout, fixes, script, place, jobs=2) == ["pass", "fail"]
+    assert (contents(tmp_path / "build"), (tmp_path / "build").exists()) == (before, exists)
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("cat build/a.js build/b.js", "change_not_read"),
+        ("mkdir -p build; cp src/* build; cat build/b.js", "fail"),
+    ],
+)
+def test_a_state_that_only_deletes_does_not_pass_on_an_old_copy(checkout, views, script, expected):
+    base = {".gitignore": IGNORED, "src/a.js": "a", "src/b.js": "b"}
+    states = rivals(checkout, base, fix={"src/b.js": None})
+    checkout.write({"build/a.js": "a", "build/b.js": "b"})
+    assert results(checkout, states, script) == [expected]
+
+
+@pytest.mark.skipif(not (shutil.which("make") and shutil.which("cc")), reason="needs make and cc")
+def test_what_a_plain_makefile_overlooks_is_built_again(checkout, views):
+    rules = "t: build/m.o\n\tcc $< -o build/t && build/t\n"
+    rules += "build/m.o: m.c\n\tmkdir -p build; cc $(F) -c $< -o $@\n"
+    base = {".gitignore": IGNORED, "Makefile": rules, "m.h": "#define X 0\n"}
+    base["m.c"] = '#include "m.h"\nint main(void) { return X; }'
+    states = rivals(
+        checkout,
+        base,
+        flags={"Makefile": rules + "F = -no-such-flag"},
+        header={"m.h": "#define X 1\n"},
+    )
+    subprocess.run(["make"], cwd=checkout.root, capture_output=True, check=True)
+    assert results(checkout, states, "make") == ["fail", "fail"]
+
+
+def test_a_dependency_that_kept_its_size_and_date_is_copied_again(checkout, fixes, no_namespaces):
+    checkout.write({"node_modules/m": "v1"})
+    edit = "cd node_modules; touch -r m date; printf {} > m; touch -r date m; rm date"
+    assert results(
+        checkout, fixes, f"grep v1 node_modules/m && ({edit.format('v2')}) && sh code.sh"
+    ) == ["pass", "fail"]
+    subprocess.run(["sh", "-c", edit.format("v3")], cwd=checkout.root, check=True)
+    assert results(checkout, fixes, "grep v3 node_modules/m && sh code.sh") == ["pass", "fail"]
 
 
 def test_cwd_is_a_directory_of_the_state_and_the_root_is_announced(checkout, fixes, machine):

@@ -47,7 +47,7 @@ def test_cached_bytecode_does_not_stand_in_for_the_change(checkout, fix, place):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
 def test_it_works_where_access_times_are_off(checkout, fix, no_namespaces, monkeypatch):
-    monkeypatch.setattr(read_check, "_was_read", lambda file: False)
+    monkeypatch.setattr(read_check, "_was_accessed", lambda file: False)
     assert results(checkout, fix, "true") == ["change_not_read"]
     assert compare(checkout, fix, "cat pkg/fast.c")["fix"].unread == ("pkg/__init__.py",)
 

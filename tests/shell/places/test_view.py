@@ -105,6 +105,10 @@ def test_a_workspace_that_never_settles_gives_no_verdict(checkout, fixes, monkey
         assert results(checkout, fixes[:1], "sleep 0.1; sh code.sh") == ["workspace_changed"]
 
 
+def test_a_file_that_is_only_copied_counts_as_read(checkout, fixes):
+    assert results(checkout, fixes, "cp code.sh build/run; sh build/run") == ["pass", "fail"]
+
+
 def test_a_client_of_a_daemon_gets_a_copy(checkout, fixes):
     found = checkout.repo.compare(["sh", "-c", "sh code.sh || ./gradlew"], states=fixes)
     assert (found.candidates[0].place, found.no_view.split()[0]) == ("fresh", "gradlew")

@@ -6,6 +6,7 @@ import click
 
 from aip.cli.options import STATE, intent_option, label_option, title_option
 from aip.cli.render.changes import snapshot_lines
+from aip.cli.render.places import directory_lines
 from aip.cli.run_options import copy_options
 from aip.cli.signals import cancellation
 from aip.cli.subcommand import Reply, command, repository, wants_json
@@ -28,6 +29,8 @@ def try_command(argv: tuple[str, ...], title: str | None, **options: Any) -> Rep
     kept. With --format json, the program's standard output goes to standard error.
     """
     stdout = 2 if wants_json() else None
+    opened = repository()
     with cancellation(child_owns_terminal=True) as cancel:
-        result = repository().attempt(argv, title, stdout=stdout, cancel=cancel, **options)
-    return Reply(result, snapshot_lines(result))
+        result = opened.attempt(argv, title, stdout=stdout, cancel=cancel, **options)
+    where = directory_lines(opened.root, ".") if options["copy"].cwd is None else ()
+    return Reply(result, [*snapshot_lines(result), *where])

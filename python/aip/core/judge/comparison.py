@@ -11,7 +11,7 @@ from aip.core.judge.verdicts import Reason
 from aip.core.model.ids import EvidenceId, StateId
 from aip.core.model.objects import PlaceName, Result
 
-RowReason = Literal[Reason, "flaky", "did_not_run", "tests_lost", "report_failed"]
+RowReason = Literal[Reason, "not_inspected", "flaky", "did_not_run", "tests_lost", "report_failed"]
 
 
 class Trial(NamedTuple):
@@ -22,7 +22,7 @@ class Trial(NamedTuple):
     cause: str
     duration_ms: int
     tests: junit.Tests | None
-    reason: Reason | None = None
+    reason: RowReason | None = None
     place: PlaceName = "fresh"
     unread: tuple[str, ...] = ()
     lacked: tuple[str, ...] = ()

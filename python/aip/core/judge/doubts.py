@@ -9,13 +9,15 @@ from msgspec import Struct
 from aip.core import paths
 from aip.core.errors import printable
 from aip.core.judge.test_paths import is_test_path
-from aip.core.run.languages import language_of, leaves_output
+from aip.core.run.languages import is_compiled, language_of, leaves_output
+from aip.core.run.redirect import stem
 
 DoubtReason = Literal[
     "change_not_read", "ignored_path_missing", "stale_output", "workspace_changed"
 ]
 
 _NAMED = 3
+_MAKEFILE = re.compile(r"(^|/)(GNUmakefile|[Mm]akefile|[^/]*\.mk)$")
 _NOT_THERE = re.compile(
     r"no such|not found|not a (\w+ )*directory|does(n't| not) (exist|seem|contain)|no rule|ENOENT"
     r"|(cannot|can't|could not|couldn't|unable to|failed to) (find|open|read|load|change|stat)"
@@ -31,13 +33,14 @@ class Doubt(Struct, frozen=True, kw_only=True):
 
 
 class Observed(Struct, frozen=True, kw_only=True):
-    """One state's run. `watched` is the source in which the state differs from its base or from the
-    workspace, and `unread` the part that nothing opened. `shows_output` says that old build output
-    was in sight. `lacking` are the ignored paths of the workspace that a copy did not have, and
-    `deleted` the source that the state has not."""
+    """One state's run. `watched` is the source in which the state differs from the workspace or,
+    as `own` does, from its base; `unread` is the part that nothing opened. `shows_output` says that
+    something built earlier was in sight. `lacking` are the ignored paths of the workspace that a
+    copy did not have, and `deleted` the source that the state has not."""
 
     passed: bool
     watched: Sequence[str] = ()
+    own: Sequence[str] = ()
     unread: Sequence[str] = ()
     shows_output: bool = False
     lacking: Sequence[str] = ()
@@ -47,7 +50,11 @@ class Observed(Struct, frozen=True, kw_only=True):
     @property
     def misses_deleted_file(self) -> bool:
         """Such a failure has met the change, although there was nothing to read."""
-        return not self.passed and any(path in self.output for path in self.deleted)
+        if self.passed or not self.deleted:
+            return False
+        complaints = " ".join(filter(_NOT_THERE.search, self.output.splitlines()))
+        modules = set(re.findall(r"""(\w+)['"`]""", complaints))
+        return any(path in self.output or stem(path) in modules for path in self.deleted)
 
 
 def doubt_about(run: Observed, *, allow_unread: bool) -> Doubt | None:
@@ -67,11 +74,12 @@ def doubt_about(run: Observed, *, allow_unread: bool) -> Doubt | None:
 
 def _decisive_unread(run: Observed) -> Sequence[str]:
     """The first group of watched files of which the run should have read one, and read none."""
-    groups = [run.watched]
+    # An unrelated edit in the workspace must not vouch for the candidate's own change.
+    groups = [run.own or run.watched]
     if run.passed:
         code = [path for path in run.watched if not is_test_path(path)]
         languages = sorted({each for each in map(language_of, code) if each and each.compiled})
-        groups = [code]
+        groups = [sorted(set(code).intersection(run.own)) or code]
         if run.shows_output:
             groups += [[path for path in code if language_of(path) == each] for each in languages]
     unread = set(run.unread)
@@ -117,8 +125,19 @@ def listed(found: Sequence[str]) -> str:
     return ", ".join(map(printable, found[:_NAMED])) + more
 
 
-def may_rest_on_old_output(run: Observed, *, build_tracks_deletions: bool) -> bool:
-    """An old object can stand in for deleted source, and an old list of inputs can ask for it."""
-    if run.passed:
-        return not build_tracks_deletions and any(map(leaves_output, run.deleted))
-    return run.misses_deleted_file and any(map(leaves_output, run.deleted))
+def stale_suspects(run: Observed, changed: Sequence[str], *, build_tracks_inputs: bool) -> set[str]:
+    """The patterns for names in old output that could have decided the run in the state's place."""
+    compiled = [path for path in run.deleted if is_compiled(path) and leaves_output(path)]
+    # A plain Makefile often knows nothing of headers, or of itself.
+    headers = [path for path in run.own if path in run.unread and path.endswith((".h", ".hpp"))]
+    found = {"*.o"} if headers and not build_tracks_inputs else set()
+    if not run.passed:
+        # An old list of inputs can ask for what is gone.
+        asks = run.misses_deleted_file and compiled
+        return found | ({"*"} if asks else set())
+    copied = (paths.split(path)[1] for path in run.deleted if not is_compiled(path))
+    found.update(re.sub(r"([*?[])", r"[\1]", name) for name in copied)
+    if not build_tracks_inputs:
+        found.update(["*"] if compiled else [])
+        found.update("*.o" for path in changed if _MAKEFILE.search(path))
+    return found

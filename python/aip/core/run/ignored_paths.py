@@ -48,4 +48,4 @@ def names_its_place(path: str) -> bool:
     parent = paths.split(directory)[1]
     if parent == "site-packages":
         return name.endswith((".pth", ".egg-link")) or bool(re.fullmatch(r"_.*\.py", name))
-    return parent in ("bin", ".bin") or name in ("direct_url.json", "pyvenv.cfg", ".env")
+    return parent in ("bin", ".bin") or name in ("direct_url.json", "RECORD", "pyvenv.cfg", ".env")

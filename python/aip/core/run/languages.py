@@ -59,5 +59,5 @@ def is_compiled(path: str) -> bool:
 
 
 def leaves_output(path: str) -> bool:
-    """Whether what was built from this file may still be used once it is deleted."""
-    return bool((found := language_of(path)) and found.compiled and not found.tracks_deletions)
+    """Whether what was built or copied from this file may still be used once it is deleted."""
+    return bool((found := language_of(path)) and not found.tracks_deletions)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from aip.core import paths
+from aip.core.run.redirect import is_interpreter
 
 _DAEMON_CLIENTS = {
     *("docker", "docker-compose", "podman", "podman-compose", "nerdctl", "earthly", "dagger"),
@@ -42,6 +43,17 @@ def words_of(argvs: Sequence[Sequence[str]]) -> list[str]:
     return list(dict.fromkeys([*every, *parts]))
 
 
+def paths_among(words: Sequence[str]) -> list[str]:
+    """Those that could lead out of the workspace, also from a short option such as `-C../build`."""
+    plain = (re.sub(r"^-[A-Za-z](?=[./])", "", word) for word in words)
+    return [word for word in plain if word.startswith(("/", "../")) and "\n" not in word]
+
+
+def is_build_name(path: str) -> bool:
+    name = r"([^/ ]*[-_.])?(build|builddir|target|obj)s?([-_][\w-]*)?"
+    return bool(re.search(rf"(^|/){name}/?$", path))
+
+
 def daemon_client(words: Sequence[str], environment: Mapping[str, str]) -> str | None:
     """A program that hands its work to a daemon, which would see the real workspace."""
     wrappers = [word for name in _WRAPPERS for word in environment.get(name, "").split()]
@@ -61,7 +73,12 @@ def met_overlay_limit(output: str) -> bool:
 def may_install(argvs: Sequence[Sequence[str]]) -> bool:
     """Whether a command could write to the virtualenv that it runs in."""
     programs = [paths.split(argv[0])[1] for argv in argvs]
-    scripts = [argv[0] for argv in argvs if "/" in argv[0] and "bin/" not in argv[0]]
+    scripts = [
+        argv
+        for argv, program in zip(argvs, programs, strict=True)
+        if ("/" in argv[0] and "bin/" not in argv[0])
+        or (is_interpreter(program) and {"pytest", "unittest"}.isdisjoint(argv[1:3]))
+    ]
     named = (paths.split(word)[1] for word in words_of(argvs))
     return bool(
         scripts or _SCRIPTED.intersection(programs) or any(map(_INSTALLERS.fullmatch, named))

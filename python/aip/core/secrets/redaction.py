@@ -122,3 +122,8 @@ def _spellings(value: str) -> set[str]:
 
 def _raw(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
+
+
+def dotenv_variables(text: str) -> dict[str, str]:
+    setting = r"""(?m)^[ \t]*(?:export )?([\w.]+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(\S*))"""
+    return {name: "".join(value) for name, *value in re.findall(setting, text.lstrip("\ufeff"))}

@@ -41,6 +41,7 @@ def attempt(
         request = SnapshotRequest(intent=intent, base=base, label=label)
         try:
             _require_success(argv[0], ended)
+            copy.inspect()
             with translated_errors():
                 result = recording.snapshot(
                     context.store, copy.workspace, request, copy.own_scope()

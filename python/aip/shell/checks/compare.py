@@ -83,7 +83,7 @@ def run_trial(
         cause=evidence.cause,
         duration_ms=evidence.duration_ms,
         tests=tests,
-        reason=run.reason or (None if evidence.result == "pass" else "workspace_changed"),
+        reason=run.reason or (None if evidence.result == "pass" else "not_inspected"),
         place=evidence.place or "fresh",
         unread=evidence.unread,
         lacked=evidence.lacked,

@@ -4,6 +4,7 @@ Tools look upward for their configuration, and projects name `../sibling`.
 """
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 
 from aip.core import paths
@@ -38,8 +39,9 @@ def way_down(root: str) -> str:
     return os.path.relpath(root, levels[-1]) if levels else ""
 
 
-def surround(root: str, copy: str) -> None:
-    """`copy` lies at the end of `way_down`. All else on that way is replaced."""
+def surround(root: str, copy: str, builds: Sequence[str]) -> None:
+    """`copy` lies at the end of `way_down`. All else on that way is replaced. What holds one of
+    the workspace's `builds` is left out, so that the copy gets its own."""
     inner, twin = root, copy
     for level in levels_above(root):
         own, inner, twin = os.path.basename(inner), level, os.path.dirname(twin)
@@ -53,7 +55,7 @@ def surround(root: str, copy: str) -> None:
                 ):
                     for package, target in packages.items():
                         make_link(target, f"{twin}/{name}/{package}")
-                elif not paths.within(copy, f"{level}/{name}"):
+                elif not any(paths.within(each, f"{level}/{name}") for each in [copy, *builds]):
                     os.symlink(f"{level}/{name}", f"{twin}/{name}")
 
 

@@ -11,13 +11,21 @@ from functools import cached_property
 from os.path import dirname, isdir, isfile, join, realpath
 
 from aip.core import paths
-from aip.core.run import redirect
+from aip.core.run import placement, redirect
+from aip.core.run.leading import led
 from aip.shell.places.redirection.pythons import sites_of
-from aip.shell.places.redirection.search_paths import read_text
+from aip.shell.places.redirection.search_paths import children_of, names_in, read_text
 from aip.shell.places.survey import Survey
 from aip.shell.system.git_directories import common_directory, git_directory, upward
 
-BUILD_FILES = ("CMakeCache.txt", "build.ninja", "config.status", "CACHEDIR.TAG", "source/Kbuild")
+_BUILD_FILES = (
+    "CMakeCache.txt",
+    "meson-info/meson-info.json",
+    "config.status",
+    "build.ninja",
+    "Makefile",
+)
+_CROWD = 300
 CARGO_DIRECTORIES = {
     "target-dir": ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"),
     "build-dir": ("CARGO_BUILD_BUILD_DIR",),
@@ -61,15 +69,26 @@ class Belongings:
         return found
 
     @cached_property
-    def named_builds(self) -> list[str]:
-        named = [join(self._start, word) for word in self._words if "/" in word]
-        return self._outside([p for p in named if any(isfile(f"{p}/{n}") for n in BUILD_FILES)])
+    def builds(self) -> list[str]:
+        """Those that the command names or may make, and those linked to or beside the workspace."""
+        named = [join(self._start, path) for path in placement.paths_among(self._words)]
+        planned = [
+            p for p in named if placement.is_build_name(p) and not (names_in(p) or isfile(p))
+        ]
+        beside = children_of(dirname(self._root))
+        beside = [] if len(beside) > _CROWD else beside
+        beside += [p for top in beside if placement.is_build_name(top) for p in children_of(top)]
+        found = filter(self._is_build, self._outside_each([*named, *beside, *self._linked]))
+        return self._outside([*self.cargo.values(), *planned, *found])
 
     @cached_property
-    def builds(self) -> list[str]:
+    def _linked(self) -> list[str]:
         ignored = (f"{self._root}/{path}" for path in self._survey.having("other"))
-        linked = [path for path in ignored if os.path.islink(path) and isdir(path)]
-        return self._outside([*self.cargo.values(), *self.named_builds, *linked])
+        return [path for path in ignored if os.path.islink(path) and isdir(path)]
+
+    def _is_build(self, directory: str) -> bool:
+        is_cargos = isfile(f"{directory}/.rustc_info.json") and self._has("Cargo.toml")
+        return is_cargos or is_configured_for(self._root, directory)
 
     @cached_property
     def virtualenvs(self) -> list[str]:
@@ -120,7 +139,7 @@ class Belongings:
     @cached_property
     def everything(self) -> list[str]:
         """Outermost first. Some may not exist yet."""
-        found = [*self.builds, *self.virtualenvs, *self._git]
+        found = [*self.builds, *self._linked, *self.virtualenvs, *self._git]
         found += [f"{self._root}/{path}" for path in self._survey.having("dependency")]
         if any(map(self._has, _PYTHON_PROJECTS)):
             given = map(self._environment.get, ("UV_PROJECT_ENVIRONMENT", "CONDA_PREFIX"))
@@ -163,9 +182,21 @@ class Belongings:
     def _has(self, name: str) -> bool:
         return isfile(f"{self._root}/{name}") or isfile(f"{self._start}/{name}")
 
+    def _outside_each(self, found: Sequence[str]) -> list[str]:
+        return [real for path in found if isdir(path) for real in self._outside([path])]
+
     def _outside(self, found: Sequence[str], *, above: bool = False) -> list[str]:
         real = {path for path in map(realpath, found) if not paths.within(path, self._root)}
         real = {
             path for path in real if path != "/" and (above or not paths.within(self._root, path))
         }
         return sorted(path for path in real if real.isdisjoint(upward(path)[1:]))
+
+
+def is_configured_for(root: str, directory: str) -> bool:
+    """Whether it is a build directory that names this source tree. A project with a Makefile of its
+    own is none."""
+    if os.path.lexists(f"{directory}/{paths.GIT_DIR}"):
+        return False
+    texts = (read_text(f"{directory}/{name}", 1 << 20) for name in _BUILD_FILES)
+    return any(led(text, {root: ""}) != text for text in texts)

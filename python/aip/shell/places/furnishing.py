@@ -40,7 +40,8 @@ class Furnishing:
         stand_ins = self._stand_ins(
             [each for each in self._stage.belongings.virtualenvs if each not in twins]
         )
-        Mirror({**twins, **stand_ins, source: copy.root}, self._recorded).reflect(twins | stand_ins)
+        mirror = Mirror({**twins, **stand_ins, source: copy.root}, self._recorded)
+        mirror.reflect(twins | stand_ins, f"{copy.home.path}/mirrored")
         for path in gits:
             top = paths.split(path)[0]
             self._add_git(os.path.join(source, top), os.path.join(copy.root, top))
@@ -57,9 +58,10 @@ class Furnishing:
         return entry.kind if entry else None
 
     def _stand_ins(self, virtualenvs: Sequence[str]) -> dict[str, str]:
-        """Where no mount protects one, a command that could install gets a copy of it."""
+        """One that no mount protects is copied; for a single use, only if that could install."""
         stage = self._stage
-        if self._is_covered or not stage.options.redirect or not placement.may_install(stage.argvs):
+        is_at_risk = self._copy.home.pooled or placement.may_install(stage.argvs)
+        if self._is_covered or not stage.options.redirect or not is_at_risk:
             return {}
         home = f"{self._copy.home.path}/virtualenvs" if self._copy.home.pooled else self._private
         return {each: f"{home}/{n}/{os.path.basename(each)}" for n, each in enumerate(virtualenvs)}
@@ -73,7 +75,9 @@ class Furnishing:
         if self._is_covered:
             os.mkdir(visible := f"{self._private}/objects{len(self.mounts)}")
             self.mounts.append(Mount(visible, (objects[0],)))
-            objects.append(visible)
+            # The real path serves a copy that is kept, but Git complains of one that is hidden.
+            is_hidden = top != self._source and paths.within(objects[0], self._source)
+            objects = [visible] if is_hidden else [*objects, visible]
         make_stand_in(git, twin, objects)
 
     def _add_enclosing_git(self) -> None:

@@ -29,9 +29,21 @@ class Mirror:
     def __init__(self, moves: Mapping[str, str], recorded: Callable[[str], str | None]) -> None:
         self._moves, self._recorded = moves, recorded
         self._files: list[tuple[str, str, os.stat_result]] = []
+        self._began = self._ended = 0
 
-    def reflect(self, twins: Mapping[str, str]) -> None:
-        """What an earlier run left is kept only if its size, mode and mtime still match."""
+    def reflect(self, twins: Mapping[str, str], marker: str) -> None:
+        """A file is kept only if neither side has changed since the last time. The mtime of the
+        file `marker` is when that began, and its ctime when it ended."""
+        with suppress(FileNotFoundError):
+            self._began, self._ended = os.stat(marker).st_mtime_ns, os.stat(marker).st_ctime_ns
+            os.unlink(marker)
+        with open(marker + ".new", "wb") as file:
+            began = os.fstat(file.fileno()).st_ctime_ns
+        self._reflect(twins)
+        os.utime(marker + ".new", ns=(began, began))
+        os.rename(marker + ".new", marker)
+
+    def _reflect(self, twins: Mapping[str, str]) -> None:
         with phase("comparing dependencies") as tick:
             for origin, target in twins.items():
                 os.makedirs(os.path.dirname(target), exist_ok=True)
@@ -66,7 +78,8 @@ class Mirror:
         if kind and not (kind == "dir" and is_directory):
             return []
         if old and not (is_directory and stat.S_ISDIR(old.st_mode)):
-            if stat.S_ISREG(found.st_mode) and _metadata(old) == _metadata(found):
+            is_untouched = found.st_ctime_ns < self._began and old.st_ctime_ns <= self._ended
+            if stat.S_ISREG(found.st_mode) and is_untouched and _metadata(old) == _metadata(found):
                 return []
             remove_tree(target)
             old = None

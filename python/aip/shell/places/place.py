@@ -1,15 +1,18 @@
 """A place where one state's commands run: a view or a copy."""
 
+import fnmatch
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from aip.core.errors import AipError
+from aip.core.judge import watching
 from aip.core.model.ids import StateId
 from aip.core.model.objects import Inspection, PlaceName, State
 from aip.core.model.trees import Delta
@@ -59,8 +62,8 @@ class Route(Struct, frozen=True, kw_only=True):
 
 class Place(ABC):
     """Commands see the state at `root`. `lacking` are the workspace's ignored paths that they do
-    not see. `shows_output` says that anything built earlier is in sight, and `keeps_old_output`
-    that `Subject.without_output` would hide some."""
+    not see. `shows_output` says that anything built earlier is in sight, and `old_output` is
+    what `Subject.without_output` would hide."""
 
     name: PlaceName
     home: CopyHome
@@ -72,7 +75,8 @@ class Place(ABC):
         self.record, self.survey = store.load(subject.state, State), stage.survey
         self.with_paths: tuple[str, ...] = ()
         self.lacking: list[str] = []
-        self.reused = self.shows_output = self.keeps_old_output = self.discarded = False
+        self.reused = self.shows_output = self.discarded = False
+        self.old_output: list[str] = []
         self.reusable = True
         self.source_settings = stage.settings or self.settings
         self.source_ignores = stack.enter_context(open_ignores(store.layout, self.source_settings))
@@ -100,9 +104,15 @@ class Place(ABC):
         """What has changed under it from outside."""
         return []
 
-    def forgets_deleted_source(self) -> bool:
-        """Whether the runs used a build tool that is known to."""
+    def build_tracks_inputs(self) -> bool:
+        """Whether the runs used a build tool that notices headers, flags and deleted source."""
         return False
+
+    def old_output_has(self, patterns: Collection[str]) -> bool:
+        tops = [os.path.join(self.stage.source.root, path) for path in self.old_output]
+        below = (names for top in tops for _, _, names in os.walk(top))
+        every = chain([[os.path.basename(top) for top in tops]], below) if patterns else ()
+        return any(fnmatch.filter(names, pattern) for names in every for pattern in patterns)
 
     @abstractmethod
     def finish(self) -> None: ...
@@ -114,21 +124,25 @@ class Place(ABC):
     @cached_property
     def deltas(self) -> Sequence[Delta]:
         """From the workspace, and from each base. A path may have several."""
+        found = self.survey.differences(self.store, self.record.tree)
+        return [*Boundaries(self.store.layout).within(found)[0], *self._own_deltas]
+
+    @cached_property
+    def _own_deltas(self) -> Sequence[Delta]:
         store, tree = self.store, self.record.tree
-        found = self.survey.differences(store, tree)
         # The empty root state is no base.
-        for base in filter(store.parent_of, self.subject.bases):
-            found += store.forest.diff(store.tree_of(base), tree)
+        bases = map(store.tree_of, filter(store.parent_of, self.subject.bases))
+        found = [delta for base in bases for delta in store.forest.diff(base, tree)]
         return Boundaries(store.layout).within(found)[0]
 
     @cached_property
+    def own(self) -> list[str]:
+        """The source that stands for the state's own change."""
+        return watching.witnesses(self.store.forest, self.record.tree, self._own_deltas)
+
+    @cached_property
     def watched(self) -> list[str]:
-        edited = {
-            path
-            for path, old, new in self.deltas
-            if new and new.kind != "link" and not (old and old.id == new.id)
-        }
-        return sorted(filter(language_of, edited))
+        return sorted({*self.own, *watching.edited_source(self.deltas)})
 
     @property
     def deleted_source(self) -> list[str]:

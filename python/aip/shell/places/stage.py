@@ -5,21 +5,25 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from aip.core import paths
+from aip.core import limits, paths
 from aip.core.errors import AipError, printable
 from aip.core.run import placement
 from aip.core.run.command import CopyOptions
 from aip.core.run.placement import Mount, Purpose
+from aip.core.secrets.redaction import dotenv_variables
 from aip.core.workspace.observation import Settings
 from aip.shell.places import homes, layers
 from aip.shell.places.belongings import Belongings
 from aip.shell.places.layers import Layer
+from aip.shell.places.redirection.search_paths import read_text
 from aip.shell.places.survey import Survey, take_survey
 from aip.shell.store.store import Store
+from aip.shell.system.git_directories import upward
 from aip.shell.system.progress import phase
 from aip.shell.workspace.settings import read_settings
 from aip.shell.workspace.workspace import Workspace
@@ -75,6 +79,8 @@ class Stage:
         self.survey = Survey() if self.purpose == "worker" else take_survey(store, self.source)
         self.belongings = Belongings(root, self.survey, self.words, os.environ, self.cwd)
         if not problem:
+            for path in self.belongings.everything:
+                _provide(path, stack)
             self.private = list(filter(self._can_layer, self.belongings.everything))
             problem = self._mount_problem(self.private, try_mounts) if self.private else None
         self.can_mount = not problem
@@ -83,6 +89,13 @@ class Stage:
             self.uses_views = not self.no_view
         if options.view and self.no_view:
             raise AipError("unsupported-runner", f"there can be no view: {self.no_view}")
+
+    @cached_property
+    def dotenv(self) -> dict[str, str]:
+        """The variables of the workspace's `.env` files, which a command may print."""
+        found = (f"{self.source.root}/{path}" for path in self.survey.having("dependency"))
+        texts = (read_text(path, limits.CONFIG_BYTES) for path in found if os.path.isfile(path))
+        return {name: value for text in texts for name, value in dotenv_variables(text).items()}
 
     @property
     def top(self) -> str:
@@ -153,8 +166,6 @@ class Stage:
         """An overlay would hide what is mounted inside, and cannot hold its own files."""
         if paths.within(self.parent, path):
             return False
-        with suppress(OSError):
-            os.makedirs(path, exist_ok=True)
         inside = (point for point in layers.mount_points() if point.startswith(path + "/"))
         return os.path.isdir(path) and not any(inside)
 
@@ -183,3 +194,16 @@ class Stage:
         except OSError:
             return "there are more directories than fs.inotify.max_user_watches allows"
         return None
+
+
+def _provide(directory: str, stack: ExitStack) -> None:
+    """A mount needs a directory, also where a tool is yet to make one."""
+
+    def remove(made: str) -> None:
+        with suppress(OSError):
+            os.rmdir(made)
+
+    with suppress(OSError):
+        for path in reversed([each for each in upward(directory) if not os.path.lexists(each)]):
+            os.mkdir(path)
+            stack.callback(remove, path)

@@ -18,6 +18,7 @@ from aip.shell.places.layers import Layer
 from aip.shell.places.place import Aftermath, Place, Route
 from aip.shell.places.read_check import ReadCheck
 from aip.shell.places.redirection.routing import Router
+from aip.shell.places.redirection.search_paths import names_in
 from aip.shell.places.state_layer import StateLayer
 from aip.shell.system import files
 from aip.shell.system.removal import remove_tree
@@ -85,12 +86,13 @@ class StateCopy(Place):
         return self.root + path[len(source) :] if paths.within(path, source) else path
 
     def inspect(self) -> Aftermath:
-        """Compares the copy with the state under the copy's own rules."""
+        """Compares the copy with the state under its own rules, and readies it for recycling."""
         try:
             if not os.path.samestat(os.lstat(self.root), self._identity):
                 raise AipError("workspace-changed", "the directory was replaced")
             seen = self.workspace.observe(self.store, self.own_scope())
-            self.reusable &= self._has_plain_modes(seen.revisited)
+            if self.home.pooled:
+                self._reset_modes(seen.revisited)
         except (AipError, OSError) as error:
             cause = files.describe(error) if isinstance(error, OSError) else error.message
             failure = "the copy could not be inspected: " + cause.replace("\n  ", ": ")
@@ -161,7 +163,9 @@ class StateCopy(Place):
         self.lacking = [
             path for path in absent if wanted.isdisjoint([*paths.ancestors(path), path])
         ]
-        self.keeps_old_output = any(not p.endswith((".py", ".egg-info")) for p in wanted - plain)
+        self.old_output = [
+            path for path in wanted - plain if not path.endswith((".py", ".egg-info"))
+        ]
 
     def _write_out(self) -> list[str]:
         checked = verify_graph(self.store, self.subject.state)
@@ -177,15 +181,16 @@ class StateCopy(Place):
         stage, source = self.stage, self.stage.source.root
         is_covered = stage.can_mount and stage.options.redirect
         if self._is_surrounded:
-            ancestry.surround(source, self.root)
+            ancestry.surround(source, self.root, stage.belongings.builds)
+            configured = set(stage.belongings.builds).difference(stage.belongings.cargo.values())
+            self.lacking += [os.path.relpath(p, source) for p in sorted(configured) if names_in(p)]
         furnishing = Furnishing(self, self._private, is_covered=is_covered)
         self._stand_ins = furnishing.bring(self.brought)
         self._binds = furnishing.mounts
-        self.keeps_old_output |= is_covered and bool(stage.belongings.named_builds)
         installed = [*self.brought, *stage.belongings.virtualenvs]
         self.shows_output = (
             self.reused
-            or self.keeps_old_output
+            or bool(self.old_output)
             or any(not paths.split(path)[1].startswith((".env", ".git")) for path in installed)
         )
         twins = {path: [f"{self.root}/{path}"] for path in self.watched}
@@ -193,12 +198,12 @@ class StateCopy(Place):
             self._freshen()
         if is_covered and (cover := self._cover()):
             twins = {path: [own, f"{cover.upper}/{path}"] for path, [own] in twins.items()}
-        self.reads = ReadCheck(twins, self.home.path, self.stack)
+        self.reads = ReadCheck(twins)
 
     def _cover(self) -> StateLayer | None:
         """Makes the workspace's own path show the copy, or the layer that this gives."""
         stage, source = self.stage, self.stage.source.root
-        self._layers = stage.layers_in(self._private, without_output=self.subject.without_output)
+        self._layers = stage.layers_in(self._private, without_output=True)
         if stage.purpose != "evaluate" or self.survey.problem:
             self._layers += (
                 [Layer(stage.top, f"{self._private}/top")] if stage.top != source else []
@@ -207,7 +212,7 @@ class StateCopy(Place):
             return None
         # This copy has no dependencies, so the workspace's must stay where they are.
         cover = StateLayer(self.store, self.tree, f"{self._private}/state", stage.top)
-        cover.lay(path for path, _, _ in self.deltas)
+        cover.lay([*(path for path, _, _ in self.deltas), *self.watched])
         self._layers.append(cover)
         self._binds += [
             Mount(f"{source}/{path}", (f"{self.root}/{path}",))
@@ -221,20 +226,23 @@ class StateCopy(Place):
         now = time.time_ns()
         differing = {path for path, _, new in self.deltas if new and new.kind != "link"}
         keys = self.stage.belongings.uv_keys(if_it_would_build=False)
-        for path in differing.union(key for key in keys if os.path.isfile(f"{self.root}/{key}")):
+        for path in differing.union(
+            self.watched, (key for key in keys if os.path.isfile(f"{self.root}/{key}"))
+        ):
             os.utime(f"{self.root}/{path}", ns=(now, now))
             for cache in caches_of(self.root, path):
                 os.unlink(f"{self.root}/{cache}")
 
-    def _has_plain_modes(self, revisited: Edits) -> bool:
+    def _reset_modes(self, revisited: Edits) -> None:
         """States do not hold permissions, so no later use would mend those that a run changed."""
-        tree, find = self.record.tree, self.store.forest.find
-        return not self.home.pooled or all(
-            stat.S_IMODE(os.lstat(f"{self.root}/{path}").st_mode) == _MODES[entry.kind]
-            for directory, entries in revisited.items()
-            for name, entry in entries.items()
-            if entry and entry.kind != "link" and find(tree, path := paths.join(directory, name))
-        )
+        for directory, entries in revisited.items():
+            for name, entry in entries.items():
+                path, mode = (
+                    os.path.join(self.root, directory, name),
+                    entry and _MODES.get(entry.kind),
+                )
+                if mode and stat.S_IMODE(os.lstat(path).st_mode) != mode:
+                    os.chmod(path, mode)
 
     def _differing_paths(self) -> list[str]:
         """From the workspace. One that cannot be read may differ anywhere."""

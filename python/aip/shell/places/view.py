@@ -17,6 +17,9 @@ from aip.shell.system.progress import phase
 from aip.shell.workspace.ignores import ignores_of_tree
 
 _TRACKING_BUILDS = ("build.ninja", "CMakeCache.txt")
+_BUILD_WORDS = {"--build", "ninja", "meson"}
+_BUILD_RECORDS = {"CMakeFiles", ".ninja_log"}
+"""A build writes these, and a test runner alone does not."""
 
 
 class View(Place):
@@ -41,7 +44,12 @@ class View(Place):
                 self.lacking = built
                 for path in built:
                     layer.hide(path)
-            laid = {*(path for path, _, _ in self.deltas), *subject.contested, *recorded}
+            laid = {
+                *(path for path, _, _ in self.deltas),
+                *self.watched,
+                *subject.contested,
+                *recorded,
+            }
             laid.update(stage.belongings.uv_keys(if_it_would_build=True))
             layer.lay(laid)
         self._shielded = laid.union(pinned)
@@ -49,12 +57,11 @@ class View(Place):
             # Output that is frozen here may have been built from somebody's edit.
             self.watched = sorted({*self.watched, *filter(is_compiled, recorded)})
         twins = {path: [f"{layer.upper}/{path}"] for path in self.watched}
-        self.reads = ReadCheck(twins, self.home.path, self.stack)
-        self.keeps_old_output = (
-            bool(built or stage.belongings.builds) and not subject.without_output
-        )
+        self.reads = ReadCheck(twins)
+        if not subject.without_output:
+            self.old_output = [*built, *filter(names_in, stage.belongings.builds)]
         installed = [*self.survey.having("dependency"), *stage.belongings.virtualenvs]
-        self.shows_output = self.keeps_old_output or any(".env" not in path for path in installed)
+        self.shows_output = bool(self.old_output) or any(".env" not in path for path in installed)
 
     @contextmanager
     def route(self, argv: Sequence[str], environment: Mapping[str, str]) -> Iterator[Route]:
@@ -92,13 +99,14 @@ class View(Place):
                 found.append(path or ".")
         return found
 
-    def forgets_deleted_source(self) -> bool:
+    def build_tracks_inputs(self) -> bool:
+        is_named = not _BUILD_WORDS.isdisjoint(self.stage.words)
         builds = [f"{self.root}/{path}" for path in self.survey.having("other")]
         builds += [f"{top}/{name}" for top in builds for name in names_in(self.written_to(top))]
         return any(
             os.path.isfile(f"{build}/{name}")
             for build in [*builds, *self.stage.belongings.builds]
-            if self._was_written(build)
+            if is_named or not _BUILD_RECORDS.isdisjoint(names_in(self.written_to(build)))
             for name in _TRACKING_BUILDS
         )
 

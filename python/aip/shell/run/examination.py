@@ -49,12 +49,12 @@ def examine(
     outcome = _undisturbed(context, stage, subject, script, place_for(stage))
     if stage.uses_views and outcome.seen and placement.met_overlay_limit(outcome.seen.output):
         outcome = _undisturbed(context, stage, subject, script, StateCopy)
-    if (warm := outcome.seen) and outcome.may_be_stale and not outcome.doubt:
+    if (warm := outcome.seen) and outcome.may_be_stale:
         without = replace(subject, without_output=True)
         cold = _undisturbed(context, stage, without, script, place_for(stage))
         if not cold.doubt:
             outcome = cold
-        elif warm.passed:
+        elif warm.passed and warm.deleted and not outcome.doubt:
             outcome = replace(outcome, doubt=doubts.unconfirmed(warm.deleted))
     doubt = outcome.doubt
     runs = [doubted(run, doubt) for run in outcome.runs] if doubt else outcome.runs
@@ -87,14 +87,14 @@ def _undisturbed(
 def _assessed(value: T, runs: Sequence[Run], place: Place) -> _Outcome[T]:
     seen = _observed(place, runs)
     allow_unread = place.stage.options.allow_unread or _allows_unread(place.store, place.subject)
-    tracked = bool(seen.deleted) and place.forgets_deleted_source()
-    may_be_stale = doubts.may_rest_on_old_output(seen, build_tracks_deletions=tracked)
+    changed, tracked = [path for path, _, _ in place.deltas], place.build_tracks_inputs()
+    suspects = doubts.stale_suspects(seen, changed, build_tracks_inputs=tracked)
     return _Outcome(
         value=value,
         runs=runs,
         seen=seen,
         doubt=doubts.doubt_about(seen, allow_unread=allow_unread),
-        may_be_stale=may_be_stale and place.keeps_old_output,
+        may_be_stale=place.old_output_has(suspects),
     )
 
 
@@ -120,6 +120,7 @@ def _observed(place: Place, runs: Sequence[Run]) -> doubts.Observed:
     return doubts.Observed(
         passed=not failed,
         watched=place.watched,
+        own=place.own,
         unread=place.reads.unread,
         shows_output=place.shows_output,
         lacking=place.lacked if failed else (),

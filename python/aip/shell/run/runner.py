@@ -160,7 +160,12 @@ class Runner(Generic[P]):
         """`declared` is added to the environment after the program has been found. `attach` is
         called when the command has ended, for the named artifacts that go with its evidence."""
         place, argv, is_users = self.place, command.argv, command.source != "compile_gate"
-        redactor = Redactor({**os.environ, **(declared or {})}, enabled=place.stage.options.redact)
+        known = {**place.stage.dotenv, **os.environ, **(declared or {})}
+        # Where both set a variable, either value may be printed.
+        known |= {
+            f"{name} in .env": v for name, v in place.stage.dotenv.items() if v != known[name]
+        }
+        redactor = Redactor(known, enabled=place.stage.options.redact)
         directory = self.directory(command.directory)
         with place.route(argv, environment) as route:
             launch = Launch(
@@ -231,7 +236,7 @@ class Runner(Generic[P]):
             ),
             place=place.name,
             unread=named(place.reads.unread) if is_users else (),
-            lacked=named(place.lacked),
+            lacked=() if place.name == "view" else named(place.lacked),
         )
         run = Run(
             evidence=evidence,

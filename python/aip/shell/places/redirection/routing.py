@@ -1,6 +1,5 @@
 """Leads a command's arguments and environment to a copy, or says why it must not start."""
 
-import glob
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,11 +9,11 @@ from aip.core.errors import printable
 from aip.core.run.leading import absolute_paths, led
 from aip.core.run.placement import Mount
 from aip.core.run.redirect import GIT_PATHS, SEARCH_PATHS, Roots
-from aip.shell.places.belongings import BUILD_FILES
+from aip.shell.places.belongings import is_configured_for
 from aip.shell.places.place import Place, Route
 from aip.shell.places.redirection.environment import redirect
 from aip.shell.places.redirection.links import redirected_links
-from aip.shell.places.redirection.search_paths import read_text
+from aip.shell.places.redirection.search_paths import children_of
 from aip.shell.system.git_directories import upward
 from aip.shell.system.progress import phase
 
@@ -88,7 +87,9 @@ class Router:
     def _led(
         self, argv: Sequence[str], environment: Mapping[str, str]
     ) -> tuple[list[str], dict[str, str]]:
-        moves = {**self._stand_ins, self._source: self._copy.root}
+        builds = enumerate(self._stage.belongings.builds)
+        moves = {path: f"{self._copy.home.output}/build{number}" for number, path in builds}
+        moves |= {**self._stand_ins, self._source: self._copy.root}
         for path in {p for text in [*argv, *environment.values()] for p in absolute_paths(text)}:
             if any(paths.within(os.path.realpath(path), origin) for origin in moves):
                 # It may be spelled through a link.
@@ -112,17 +113,9 @@ class Router:
 
     def _obstacle(self) -> str | None:
         """A build directory that names the workspace would build that, and write there."""
-        if shared := self._stage.belongings.named_builds:
-            return f"{printable(shared[0])} would be shared with the workspace; {_REMEDY}"
         for path in self._copy.with_paths:
-            top = glob.escape(f"{self._copy.root}/{path}")
-            files = (
-                f
-                for name in BUILD_FILES
-                for at in ("", "/*")
-                for f in glob.glob(f"{top}{at}/{name}")
-            )
-            if any(self._source in read_text(file) for file in files):
+            top = f"{self._copy.root}/{path}"
+            if any(is_configured_for(self._source, each) for each in [top, *children_of(top)]):
                 return f"{printable(path)} was configured for the workspace's own path; {_REMEDY}"
         return None
 
