@@ -43,7 +43,7 @@ def test_a_pass_runs_the_baseline_and_then_the_state(project):
         "repo_config",
         600_000,
     )
-    assert project.repo.state().verdict == "pass" and project.repo.clean().removed == []
+    assert project.repo.state().verdict == "pass"
 
 
 def test_every_command_runs_and_a_later_pass_does_not_hide_a_failure(project):

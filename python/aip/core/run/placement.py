@@ -23,9 +23,9 @@ _OVERLAY_LIMITS = re.compile(
 )
 
 
-Purpose = Literal["check", "worker", "evaluate", "attempt"]
+Purpose = Literal["check", "worker", "evaluate", "probe", "attempt"]
 """A `check` gives a verdict, and a `worker` does so on a machine that lacks the workspace.
-`evaluate` keeps to the protocol's fresh copy, as `probe` does."""
+`evaluate` and `probe` keep to the protocol's fresh copy."""
 
 
 class Mount(NamedTuple):

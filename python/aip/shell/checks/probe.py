@@ -40,7 +40,7 @@ def run_probe(context: RunContext, state: StateId, policy: Policy, request: Requ
         if context.cancelled:
             raise AipError("interrupted", "cancelled before it started")
         with (
-            open_stage(context, "evaluate", [[allowed.target]]) as stage,
+            open_stage(context, "probe", [[allowed.target]]) as stage,
             open_runner(context, stage, Subject(state=state), StateCopy) as runner,
         ):
             try:
@@ -98,7 +98,7 @@ def _run(
         stdin=probe.stdin_bytes(request.channels.stdin),
     )
     readers = {
-        name: _reader(name, locate(path), work, allowed.max_output_bytes)
+        name: _reader(name, runner.place.written_to(locate(path)), work, allowed.max_output_bytes)
         for name, path in allowed.artifacts.items()
     }
     written: dict[str, bytes | None] = {}

@@ -52,6 +52,7 @@ class Stage:
         argvs: Sequence[Sequence[str]],
     ) -> None:
         self.source, self.purpose, self.argvs = source, purpose, argvs
+        self.keeps_to_protocol = purpose in ("evaluate", "probe")
         self.words = placement.words_of(argvs)
         self.settings: Settings | None = None
         with suppress(AipError):

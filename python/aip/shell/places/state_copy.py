@@ -46,10 +46,11 @@ class StateCopy(Place):
         self._changes: list[Delta] = []
         self._layers: list[Layer] = []
         self._binds: list[Mount] = []
+        self._overlay: StateLayer | None = None
         self._choose_dependencies()
         way = ancestry.way_down(stage.source.root) if self._is_surrounded else ""
         links = None
-        if options.reuse or stage.purpose != "evaluate":
+        if options.reuse or not stage.keeps_to_protocol:
             scope = self._scope(self.settings)
             keep = options.reuse and not self.subject.without_output
             taking = pool.take(
@@ -78,12 +79,16 @@ class StateCopy(Place):
         self, argv: Sequence[str], environment: Mapping[str, str]
     ) -> AbstractContextManager[Route]:
         mounts = [*(layer.mount() for layer in self._layers), *self._binds]
-        router = Router(self, self.links, self.brought, self._stand_ins, self._differing_paths)
+        router = Router(self, self.links, self._stand_ins, self._differing_paths)
         return router.route(argv, environment, mounts)
 
     def written_to(self, path: str) -> str:
         source = self.stage.source.root
-        return self.root + path[len(source) :] if paths.within(path, source) else path
+        if not paths.within(path, source):
+            return path
+        if self._overlay:
+            return self._overlay.written_to(path)
+        return path if self.stage.purpose == "probe" else self.root + path[len(source) :]
 
     def inspect(self) -> Aftermath:
         """Compares the copy with the state under its own rules, and readies it for recycling."""
@@ -117,7 +122,7 @@ class StateCopy(Place):
             remove_tree(self._private)
         if self.home.pooled and self.reusable:
             pool.give_back(self.home, self.tree, self._scope(self.settings), self.links)
-        elif self.stage.purpose != "evaluate":
+        elif not self.stage.keeps_to_protocol:
             self.discard()
             return
         with suppress(OSError):
@@ -155,7 +160,7 @@ class StateCopy(Place):
         if self.subject.without_output:
             named = tuple(path for path in named if path in plain)
         wanted, self.with_paths = set(named), named
-        if self.stage.purpose != "evaluate":
+        if not self.stage.keeps_to_protocol:
             with_output = not self.subject.without_output
             wanted.update(dependencies.evident(store, self.tree, survey, with_output=with_output))
         self.brought = tuple(sorted(p for p in wanted if wanted.isdisjoint(paths.ancestors(p))))
@@ -196,7 +201,8 @@ class StateCopy(Place):
         twins = {path: [f"{self.root}/{path}"] for path in self.watched}
         if self.shows_output or self.home.pooled:
             self._freshen()
-        if is_covered and (cover := self._cover()):
+        self._overlay = self._cover() if is_covered else None
+        if cover := self._overlay:
             twins = {path: [own, f"{cover.upper}/{path}"] for path, [own] in twins.items()}
         self.reads = ReadCheck(twins)
 
@@ -204,7 +210,7 @@ class StateCopy(Place):
         """Makes the workspace's own path show the copy, or the layer that this gives."""
         stage, source = self.stage, self.stage.source.root
         self._layers = stage.layers_in(self._private, without_output=True)
-        if stage.purpose != "evaluate" or self.survey.problem:
+        if not stage.keeps_to_protocol or self.survey.problem:
             self._layers += (
                 [Layer(stage.top, f"{self._private}/top")] if stage.top != source else []
             )

@@ -123,7 +123,7 @@ class Runner(Generic[P]):
         self.place, self._context = place, context
         self.runs: list[Run] = []
         self.environment = dict(os.environ)
-        if place.stage.purpose != "evaluate":
+        if not place.stage.keeps_to_protocol:
             self.environment["AIP_JOB"] = str(context.job)
 
     def recordable(self, text: str, redactor: Redactor) -> str:

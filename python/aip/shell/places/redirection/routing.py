@@ -26,18 +26,17 @@ _REMEDY = "use a command that configures its own build directory in the copy"
 
 
 class Router:
-    """`links` are the state's, `brought` the paths that came from the workspace, and `stand_ins`
-    the twins of virtualenvs. `differing` tells where the state differs from the workspace."""
+    """`links` are the state's, and `stand_ins` the twins of virtualenvs. `differing` tells
+    where the state differs from the workspace."""
 
     def __init__(
         self,
         copy: Place,
         links: Sequence[str],
-        brought: Sequence[str],
         stand_ins: Mapping[str, str],
         differing: Callable[[], Sequence[str]],
     ) -> None:
-        self._copy, self._links, self._brought = copy, links, brought
+        self._copy, self._links = copy, links
         self._stand_ins, self._differing = stand_ins, differing
         self._stage, self._source = copy.stage, copy.stage.source.root
 
@@ -104,10 +103,13 @@ class Router:
         }
 
     def _stays(self, path: str) -> bool:
-        """A dependency that the copy lacks is used where it is."""
+        """A dependency that the copy lacks is used where it is, and so is any ignored path that a
+        probe's policy names."""
         if any(paths.within(path, each) for each in self._stand_ins):
             return False
-        lacked = set(self._copy.survey.having("virtualenv", "dependency")).difference(self._brought)
+        lacked = set(self._copy.lacking)
+        if self._stage.purpose != "probe":
+            lacked.intersection_update(self._copy.survey.having("virtualenv", "dependency"))
         real = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
         return any(paths.within(real, f"{self._source}/{each}") for each in lacked)
 
