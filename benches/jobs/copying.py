@@ -98,7 +98,7 @@ def _compare(bench: Bench, states: list[str], commits: list[str]) -> Result:
     api, cli, git = bench.api, bench.aip, bench.tools.get("git")
     # The command reads the edits, as one that gives a verdict must.
     edited = {change.path for state in states for change in api.diff(state).changes}
-    command, loop = ["cat", *sorted(edited)], {}
+    command, loop = ["head", "-c1", *sorted(edited)], {}
     if git:
         git.run("worktree", "add", "-q", "--detach", worktree := bench.place())
         steps = [
@@ -120,7 +120,7 @@ def _compare(bench: Bench, states: list[str], commits: list[str]) -> Result:
 
 
 def build(bench: Bench) -> Result:
-    """For the Linux sources. Each run builds another one-file edit."""
+    """For Linux, before any job has edited it. Each run builds another one-file edit."""
     cli, make = bench.aip, ["make", "-s", f"-j{os.cpu_count()}"]
     bench.watch.run(cli.root, ["make", "-s", "tinyconfig"], make)
     base, source = bench.api.snapshot("Base").state, cli.root / "kernel/sys.c"

@@ -152,7 +152,8 @@ class Repository:
                 rehash=rehash,
                 record_unignored=record_unignored,
             )
-            return recording.snapshot(store, self._workspace(store), request)
+            made, _ = recording.snapshot(store, self._workspace(store), request)
+            return made
 
     def materialize(self, state: str, destination: StrPath) -> Materialization:
         """Rebuilds a state in a new directory outside the repository. A relative `destination`

@@ -5,7 +5,9 @@ import gc
 import os
 import sys
 
-_SCANNING = ("status", "snapshot", "restore", "apply")
+_SCANNING = ("status", "snapshot", "restore", "apply", "try")
+_LATER = {"--rehash", "--help", "--verify"}
+"""These need no pass, or one that starts after the workspace is watched."""
 
 
 def main() -> None:
@@ -40,7 +42,7 @@ def _start_scanning(arguments: list[str]) -> None:
     start = "."
     if len(arguments) > 2 and arguments[0] == "-C":
         _, start, *arguments = arguments
-    if arguments and arguments[0] in _SCANNING and not {"--rehash", "--help"} & {*arguments}:
+    if arguments and arguments[0] in _SCANNING and _LATER.isdisjoint(arguments):
         from aip.shell.workspace.stat_pass import start_early
 
         start_early(start)

@@ -29,7 +29,8 @@ Purpose = Literal["check", "worker", "evaluate", "probe", "attempt"]
 
 
 class Mount(NamedTuple):
-    """One source is bound over `target`. Three are an overlay's lower, upper and work directory."""
+    """One source is bound over `target`. Of more, the last two are an overlay's upper and work
+    directory, and the others its lower ones, topmost first."""
 
     target: str
     sources: tuple[str, ...]

@@ -41,15 +41,14 @@ def attempt(
         request = SnapshotRequest(intent=intent, base=base, label=label)
         try:
             _require_success(argv[0], ended)
-            copy.inspect()
             with translated_errors():
-                result = recording.snapshot(
+                result, seen = recording.snapshot(
                     context.store, copy.workspace, request, copy.own_scope()
                 )
         except AipError as error:
             raise copy.kept(error, "nothing was recorded") from error
         os.unlink(copy.home.unsaved)
-        copy.adopt(context.store.tree_of(result.state))
+        copy.adopt(seen)
     return result
 
 

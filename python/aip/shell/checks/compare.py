@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from queue import SimpleQueue
 
 from msgspec import Struct
@@ -24,6 +24,7 @@ from aip.core.run.command import Command
 from aip.shell.places.place import Subject
 from aip.shell.places.stage import Stage
 from aip.shell.run.examination import examine
+from aip.shell.run.process import Standby
 from aip.shell.run.reports import ReportPolicy, run_with_report
 from aip.shell.run.runner import RunContext, open_stage, publish, publish_verdicts
 from aip.shell.store import diffing, queries, references, steps
@@ -111,6 +112,7 @@ def local_executor(context: RunContext, stage: Stage, job: Job, jobs: int) -> Ex
             with open_store(context.store.layout) as own:
                 if stop.is_set():
                     return CANCELLED
+                own.forest.share(context.store.forest)
                 private = replace(context, store=own, cancel=stop, job=number)
                 return run_trial(private, stage, subject, job, alone=alone)
         except AipError as error:
@@ -151,6 +153,7 @@ def compare_here(context: RunContext, request: CompareRequest, job: Job, jobs: i
             if error.code != "interrupted":
                 raise
             return compare(context, request, lambda subjects: [CANCELLED] * len(subjects), None)
+        context = replace(context, standby=stack.enter_context(closing(Standby())))
         return compare(context, request, local_executor(context, stage, job, jobs), stage)
 
 

@@ -1,8 +1,6 @@
 """What lies outside the workspace but belongs to it, so that no run may change it."""
 
-import base64
 import glob
-import hashlib
 import os
 import shutil
 from collections.abc import Mapping, Sequence
@@ -105,6 +103,9 @@ class Belongings:
     @cached_property
     def managed(self) -> list[str]:
         """The virtualenvs that Poetry and Pipenv have named after the workspace's path."""
+        import base64
+        import hashlib
+
         digest = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(self._root)).digest())[:8]
         homes = redirect.managed_homes(self._home, os.listdir(self._root))
         environment = self._environment

@@ -5,6 +5,7 @@ import os
 import select
 import threading
 import time
+from collections.abc import Iterable
 
 from inotify_simple import INotify, flags
 
@@ -14,7 +15,7 @@ from aip.core.run.ignored_paths import is_litter
 from aip.core.run.languages import language_of
 from aip.shell.system import engine, files
 from aip.shell.system.git_directories import is_linked_worktree
-from aip.shell.system.progress import silent
+from aip.shell.system.progress import phase, silent
 from aip.shell.workspace.listings import Listing, split
 
 _NAMES = flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO
@@ -27,12 +28,12 @@ def _matters(name: str) -> bool:
 
 
 class Disturbances:
-    """Watches every directory below some tops, ignored ones too. Paths are absolute; a top stands
-    for anything below it."""
+    """Paths are absolute. Where events were lost, `root` stands for anything. Adding raises
+    `OSError` if there are too many directories."""
 
-    def __init__(self) -> None:
-        self._inotify = INotify()
-        self._tops: list[str] = []
+    def __init__(self, root: str) -> None:
+        self._root, self._inotify = root, INotify()
+        self._known: set[str] = set()
         self._directories: dict[int, str] = {}
         self._changed: dict[str, int] = {}
         self._born: set[str] = set()
@@ -64,24 +65,31 @@ class Disturbances:
             time.sleep(_SAVE_SECONDS)
         return sorted(path for path in changed if path not in passing or os.path.lexists(path))
 
-    def watch(self, top: str) -> None:
-        """Raises `OSError` if there are too many directories."""
+    def add(self, directories: Iterable[str]) -> bool:
+        """Says whether any was new."""
+        with self._lock, phase("watching for changes"):
+            return sum(self._watch(path) for path in directories if path not in self._known) > 0
+
+    def add_tree(self, top: str) -> None:
+        """Another worktree is left out: its agent's work is no part of any state here."""
+        if os.path.islink(top) or not os.path.isdir(top):
+            return
         level = [""]
         with self._lock, files.open_directory(top) as root:
-            self._tops.append(top)
             while level:
                 level = [path for path in level if self._watch(os.path.join(top, path))]
                 answers, below = engine.list_dirs(root, level, None, silent), []
                 for path, ((_, groups), _) in zip(level, answers, strict=True):
-                    listing = Listing(*groups)
-                    if path and listing.holds(b".git") and is_linked_worktree(f"{top}/{path}"):
-                        self._inotify.rm_watch(self._inotify.add_watch(f"{top}/{path}", _MASK))
+                    listing, full = Listing(*groups), paths.join(top, path).rstrip("/")
+                    if full != self._root and listing.holds(b".git") and is_linked_worktree(full):
+                        self._inotify.rm_watch(self._inotify.add_watch(full, _MASK))
                     elif listing.subdirectories:
                         names = filter(_matters, split(listing.subdirectories))
                         below += [paths.join(path, n) for n in names if storable(n) == n]
                 level = below
 
     def _watch(self, directory: str) -> bool:
+        self._known.add(directory)
         try:
             self._directories[self._inotify.add_watch(directory, _MASK)] = directory.rstrip("/")
         except OSError as cause:
@@ -103,8 +111,8 @@ class Disturbances:
     def _drain(self) -> None:
         for handle, mask, _, name in self._inotify.read(timeout=0):
             directory = self._directories.get(handle, "")
-            if mask & flags.Q_OVERFLOW or (mask & flags.MOVE_SELF and directory in self._tops):
-                self._changed |= dict.fromkeys(self._tops, self._clock)
+            if mask & flags.Q_OVERFLOW or (mask & flags.MOVE_SELF and directory == self._root):
+                self._changed[self._root] = self._clock
             elif name and _matters(name) and (mask & _NAMES or not mask & flags.ISDIR):
                 path = f"{directory}/{name}"
                 if mask & flags.CREATE and path not in self._changed:

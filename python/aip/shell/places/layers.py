@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+from collections.abc import Sequence
 from contextlib import suppress
 
 from aip.core import paths
@@ -34,12 +35,13 @@ class Layer:
             os.setxattr(home, "user.overlay.opaque", b"n")
             self._opaque, self._options = "user.overlay.opaque", "userxattr"
 
-    def mount(self) -> Mount:
+    def mount(self, over: Sequence["Layer"] = ()) -> Mount:
         """`volatile` spares unmounting a sync of the whole disk, and uses up the work directory."""
         self._mounted += 1
         os.mkdir(work := f"{self._home}/work{self._mounted}")
+        lower = [*(layer.written_to(self.target) for layer in over), self._lower]
         options = f"{self._options},index=off,volatile"
-        return Mount(self.target, (self._lower, self.written_to(self.target), work), options)
+        return Mount(self.target, (*lower, self.written_to(self.target), work), options)
 
     def make_directory(self, path: str) -> None:
         for directory in [*paths.ancestors(path), path] if path else ():

@@ -4,7 +4,7 @@ A reused copy keeps its ignored output. A recycled one loses it, and so passes f
 """
 
 import os
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, MutableMapping, Sequence
 from contextlib import contextmanager, suppress
 
 import msgspec
@@ -38,6 +38,7 @@ class _LastUse(msgspec.Struct, frozen=True, kw_only=True):
     key: str = ""
     tree: TreeId = EMPTY_ID
     links: Sequence[str] = ()
+    token: str = ""
 
 
 def _ready(home: CopyHome) -> str:
@@ -46,12 +47,20 @@ def _ready(home: CopyHome) -> str:
 
 @contextmanager
 def take(
-    store: Store, parent: str, tree: TreeId, scope: Scope, *, way: str, keep_output: bool
+    store: Store,
+    parent: str,
+    tree: TreeId,
+    scope: Scope,
+    *,
+    way: str,
+    keep_output: bool,
+    scans: MutableMapping[str, ScanResult],
 ) -> Iterator[tuple[CopyHome, list[str] | None]]:
     """A locked home, and the links of its copy, which equals `tree`; or None if it has no copy yet.
 
     To keep output, only a copy made under the same rules will do: under others, a file that one
-    state recorded could pass for build output in the next.
+    state recorded could pass for build output in the next. `scans` are those that still hold, by
+    the token that `give_back` gave.
     """
     prefix = homes.POOL if keep_output else homes.RECYCLED
     pooled = [
@@ -72,7 +81,10 @@ def take(
                 continue
             if fits(last) and home.is_nested(way):
                 os.unlink(_ready(home))
-                if (links := _bring_to(store, home, last, tree, scope, keep_output)) is not None:
+                seen = scans.pop(last.token, None)
+                if (
+                    links := _bring_to(store, home, last, tree, scope, keep_output, seen)
+                ) is not None:
                     yield home, links
                     return
             elif last.key and not fits(last) and count < _SIZE:
@@ -84,10 +96,12 @@ def take(
         yield home, None
 
 
-def give_back(home: CopyHome, tree: TreeId, scope: Scope, links: list[str]) -> None:
+def give_back(home: CopyHome, tree: TreeId, scope: Scope, links: list[str]) -> str:
     """A copy that is not given back, after a crash or with a process still in it, is discarded."""
+    last = _LastUse(key=_key(scope), tree=tree, links=links, token=os.urandom(8).hex())
     with suppress(OSError), open(_ready(home), "wb") as file:
-        file.write(msgspec.json.encode(_LastUse(key=_key(scope), tree=tree, links=links)))
+        file.write(msgspec.json.encode(last))
+    return last.token
 
 
 def _last_use(home: CopyHome) -> _LastUse:
@@ -97,7 +111,13 @@ def _last_use(home: CopyHome) -> _LastUse:
 
 
 def _bring_to(
-    store: Store, home: CopyHome, last: _LastUse, tree: TreeId, scope: Scope, keep_output: bool
+    store: Store,
+    home: CopyHome,
+    last: _LastUse,
+    tree: TreeId,
+    scope: Scope,
+    keep_output: bool,
+    seen: ScanResult | None,
 ) -> list[str] | None:
     """The tree's links, or None if the last run left what is simpler to discard than to undo."""
     copy = Workspace(home.work, home.stamps, persistent=True)
@@ -107,7 +127,7 @@ def _bring_to(
         own = replace(scope, settings=read_settings(home.work))
         if keep_output and own.digest != scope.digest:
             return None
-        seen = copy.observe(store, replace(own, any_links=True, recorded=(last.tree,)))
+        seen = seen or copy.observe(store, replace(own, any_links=True, recorded=(last.tree,)))
         between = list(store.forest.diff(last.tree, tree))
         deltas = list(store.forest.diff(seen.tree, tree))
         changed = [paths.split(path)[1] for path, _, _ in [*between, *deltas]]

@@ -1,10 +1,12 @@
 """What all the runs of one call share: the workspace as it stands, and the kind of place."""
 
+import errno
 import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,6 +14,7 @@ from msgspec.structs import replace
 
 from aip.core import limits, paths
 from aip.core.errors import AipError, printable
+from aip.core.model.ids import TreeId
 from aip.core.run import placement
 from aip.core.run.command import CopyOptions
 from aip.core.run.placement import Mount, Purpose
@@ -21,12 +24,13 @@ from aip.shell.places import homes, layers
 from aip.shell.places.belongings import Belongings
 from aip.shell.places.layers import Layer
 from aip.shell.places.redirection.search_paths import read_text
+from aip.shell.places.state_layer import StateLayer
 from aip.shell.places.survey import Survey, take_survey
 from aip.shell.store.store import Store
 from aip.shell.system.git_directories import upward
 from aip.shell.system.progress import phase
 from aip.shell.workspace.settings import read_settings
-from aip.shell.workspace.workspace import Workspace
+from aip.shell.workspace.workspace import ScanResult, Workspace
 
 if TYPE_CHECKING:
     from aip.shell.places.disturbances import Disturbances
@@ -40,7 +44,6 @@ class Stage:
     that they run in views; `no_view` is why not, if they were meant to. `settings` are the
     workspace's, or None while those do not parse."""
 
-    survey: Survey
     belongings: Belongings
     disturbances: "Disturbances"
 
@@ -65,19 +68,26 @@ class Stage:
         self.can_mount = self.uses_views = False
         self.no_view: str | None = None
         self.private: list[str] = []
+        self.survey = Survey()
         self._lock = threading.Lock()
         self._surveyed = 0
         self._frozen: set[str] = set()
+        self._contested: dict[TreeId, StateLayer] = {}
+        self.last_scans: dict[str, ScanResult] = {}
+        """Of the copies that this call has given back, by their `pool` tokens."""
 
     def prepare(self, store: Store, try_mounts: MountTrial, stack: ExitStack) -> None:
-        options, root = self.options, self.source.root
+        options, root, self._stack = self.options, self.source.root, stack
+        self._chores = stack.enter_context(ThreadPoolExecutor(2))
         homes.note_root(store.layout)
         in_copy = options.fresh or options.reuse or self.purpose != "check"
         wants_view = options.view or not in_copy
         wants_mounts = self.purpose != "worker" and (wants_view or options.redirect)
         problem = self._mount_problem([root], try_mounts) if wants_mounts else "none is wanted"
-        self.no_view = problem or self._start_watching(stack) if wants_view else None
-        self.survey = Survey() if self.purpose == "worker" else take_survey(store, self.source)
+        if wants_view:
+            self.no_view = problem or self._survey_for_views(store)
+        if not self.survey.tree and self.purpose != "worker":
+            self.survey = take_survey(store, self.source)
         self.belongings = Belongings(root, self.survey, self.words, os.environ, self.cwd)
         if not problem:
             for path in self.belongings.everything:
@@ -86,7 +96,7 @@ class Stage:
             problem = self._mount_problem(self.private, try_mounts) if self.private else None
         self.can_mount = not problem
         if wants_view:
-            self.no_view = self.no_view or problem or self._view_problem()
+            self.no_view = self.no_view or problem or self._watch_builds()
             self.uses_views = not self.no_view
         if options.view and self.no_view:
             raise AipError("unsupported-runner", f"there can be no view: {self.no_view}")
@@ -114,13 +124,27 @@ class Stage:
             if path != self.top
         ]
 
+    def contested_layer(self, store: Store, tree: TreeId, contested: Sequence[str]) -> StateLayer:
+        """The base's version of what any rival changes, newer than the build. Views share it."""
+        with self._lock:
+            if tree not in self._contested:
+                home = self._stack.enter_context(homes.new_home(self.parent, "view"))
+                self._stack.callback(self.later, home.remove)
+                layer = self._contested[tree] = StateLayer(store, tree, home.path, self.top)
+                layer.lay(path for path in contested if store.forest.find(tree, path))
+            return self._contested[tree]
+
+    def later(self, chore: Callable[[], object]) -> None:
+        """For what mostly waits on the kernel. It is done before the call returns."""
+        self._chores.submit(chore)
+
     def unsettled(self, store: Store) -> tuple[int, Survey, list[str]]:
         """A mark for `disturbances`, a survey, and the paths that have changed since that."""
         with self._lock:
             mark, root = self.disturbances.mark(), self.source.root
             changed = self.disturbances.since(self._surveyed)
             if root in changed:
-                self.disturbances.watch(root)
+                self.disturbances.add_tree(root)
                 mark = self._surveyed = self.disturbances.mark()
                 if not (survey := take_survey(store, self.source)).problem:
                     self.survey, changed = survey, []
@@ -170,31 +194,41 @@ class Stage:
         inside = (point for point in layers.mount_points() if point.startswith(path + "/"))
         return os.path.isdir(path) and not any(inside)
 
-    def _start_watching(self, stack: ExitStack) -> str | None:
+    def _survey_for_views(self, store: Store) -> str | None:
+        """Says why there can be none. A directory must be watched before it is scanned; the stamp
+        cache names nearly all, which spares listing them."""
         from aip.shell.places.disturbances import Disturbances
 
         client = None if self.options.view else placement.daemon_client(self.words, os.environ)
         if client:
             return f"{printable(client)} works through a daemon, which would see the workspace"
+        root = self.source.root
         try:
-            self.disturbances = stack.enter_context(closing(Disturbances()))
+            watch = self.disturbances = Disturbances(root)
+            self._stack.callback(self.later, watch.close)
+            watch.add(f"{root}/{path}" for path in self.source.known_directories())
+            self.survey = take_survey(store, self.source)
+            if watch.add(f"{root}/{path}" for path in self.survey.directories):
+                self.survey = take_survey(store, self.source)
+            for path in self.survey.having("virtualenv", "dependency", "module", "other"):
+                watch.add_tree(f"{root}/{path}")
         except OSError as cause:
-            return f"the workspace cannot be watched: {cause.strerror}"
-        return self._watch(self.source.root)
+            return _unwatchable(cause)
+        return self.survey.problem and f"the workspace cannot be read: {self.survey.problem}"
 
-    def _view_problem(self) -> str | None:
-        if self.survey.problem:
-            return f"the workspace cannot be read: {self.survey.problem}"
-        problems = (self._watch(path) for path in self.belongings.builds if os.path.isdir(path))
-        return next(filter(None, problems), None)
-
-    def _watch(self, top: str) -> str | None:
+    def _watch_builds(self) -> str | None:
         try:
-            with phase("watching for changes"):
-                self.disturbances.watch(top)
-        except OSError:
-            return "there are more directories than fs.inotify.max_user_watches allows"
+            for path in self.belongings.builds:
+                self.disturbances.add_tree(path)
+        except OSError as cause:
+            return _unwatchable(cause)
         return None
+
+
+def _unwatchable(cause: OSError) -> str:
+    if cause.errno == errno.ENOSPC:
+        return "there are more directories than fs.inotify.max_user_watches allows"
+    return f"the workspace cannot be watched: {cause.strerror}"
 
 
 def _provide(directory: str, stack: ExitStack) -> None:

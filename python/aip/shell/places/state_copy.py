@@ -27,7 +27,7 @@ from aip.shell.workspace.bytecode import caches_of
 from aip.shell.workspace.file_writer import FileWriter
 from aip.shell.workspace.materialize import verify_graph, write_out
 from aip.shell.workspace.settings import read_settings
-from aip.shell.workspace.workspace import Workspace
+from aip.shell.workspace.workspace import ScanResult, Workspace
 
 _MODES = {"file": 0o644, "exec": 0o755}
 
@@ -44,6 +44,7 @@ class StateCopy(Place):
         self.name = "reused" if options.reuse else "fresh"
         self.tree: TreeId = self.record.tree
         self._changes: list[Delta] = []
+        self._seen: ScanResult | None = None
         self._layers: list[Layer] = []
         self._binds: list[Mount] = []
         self._overlay: StateLayer | None = None
@@ -54,7 +55,13 @@ class StateCopy(Place):
             scope = self._scope(self.settings)
             keep = options.reuse and not self.subject.without_output
             taking = pool.take(
-                self.store, stage.parent, self.tree, scope, way=way, keep_output=keep
+                self.store,
+                stage.parent,
+                self.tree,
+                scope,
+                way=way,
+                keep_output=keep,
+                scans=stage.last_scans,
             )
             self.home, links = self.stack.enter_context(taking)
         else:
@@ -92,6 +99,7 @@ class StateCopy(Place):
 
     def inspect(self) -> Aftermath:
         """Compares the copy with the state under its own rules, and readies it for recycling."""
+        self._seen = None
         try:
             if not os.path.samestat(os.lstat(self.root), self._identity):
                 raise AipError("workspace-changed", "the directory was replaced")
@@ -102,7 +110,7 @@ class StateCopy(Place):
             cause = files.describe(error) if isinstance(error, OSError) else error.message
             failure = "the copy could not be inspected: " + cause.replace("\n  ", ": ")
             return Aftermath("unknown", failure=failure)
-        self._changes = list(self.store.forest.diff(self.record.tree, seen.tree))
+        self._seen, self._changes = seen, list(self.store.forest.diff(self.record.tree, seen.tree))
         self.workspace.remember(seen, self.record.tree, self._changes)
         changed = [path for path, _, after in self._changes if after or not seen.scope.hides(path)]
         return Aftermath("changed" if changed else "unchanged", changed=changed)
@@ -121,17 +129,23 @@ class StateCopy(Place):
         with suppress(OSError):
             remove_tree(self._private)
         if self.home.pooled and self.reusable:
-            pool.give_back(self.home, self.tree, self._scope(self.settings), self.links)
+            token = pool.give_back(self.home, self.tree, self._scope(self.settings), self.links)
+            if self._seen and self._seen.tree == self.tree and self.stage.purpose == "check":
+                self.stage.last_scans[token] = self._seen
         elif not self.stage.keeps_to_protocol:
             self.discard()
             return
         with suppress(OSError):
             os.utime(self.home.path)
 
-    def adopt(self, tree: TreeId) -> None:
-        """The copy has been recorded as this tree."""
-        deltas = list(self.store.forest.diff(self.tree, tree))
-        self.tree, self.links = tree, pool.links_after(self.links, deltas)
+    def adopt(self, seen: ScanResult) -> None:
+        """The copy has been recorded as this scan saw it."""
+        deltas = list(self.store.forest.diff(self.tree, seen.tree))
+        self.tree, self.links = seen.tree, pool.links_after(self.links, deltas)
+        try:
+            self._reset_modes(seen.revisited)
+        except OSError:
+            self.reusable = False
 
     def kept(self, error: AipError, consequence: str) -> AipError:
         """The error, saying what it led to and where the copy is."""

@@ -25,7 +25,7 @@ class StateLayer(Layer):
     def __init__(self, store: Store, tree: TreeId, home: str, top: str) -> None:
         super().__init__(top, home, root=store.layout.root)
         self._store, self._tree = store, tree
-        self._laid: dict[str, tuple[int, ...]] = {}
+        self.laid: dict[str, tuple[int, ...]] = {}
 
     def lay(self, wanted: Iterable[str]) -> None:
         """Makes these paths as the state has them. Its files are newer than any build output."""
@@ -45,7 +45,7 @@ class StateLayer(Layer):
         now = time.time_ns()
         for path in (paths.join(d, entry.name) for d, each in written.items() for entry in each):
             os.utime(f"{self.upper}/{path}", ns=(now, now), follow_symlinks=False)
-            self._laid[path] = _identity(os.lstat(f"{self.upper}/{path}"))
+            self.laid[path] = _identity(os.lstat(f"{self.upper}/{path}"))
 
     def pin(self, pinned: Iterable[str], is_ignored: Callable[[str, bool], bool]) -> list[str]:
         """Cuts these paths off from the workspace, where somebody is at work on them. An ignored
@@ -74,7 +74,7 @@ class StateLayer(Layer):
         changed, doubtful = [], {}
         for path, found in self._contents(is_ignored):
             entry = self._find(path)
-            if found and self._laid.get(path) == _identity(found):
+            if found and self.laid.get(path) == _identity(found):
                 continue
             if found is None or stat.S_ISCHR(found.st_mode):
                 changed += [path] if entry else []

@@ -1,7 +1,7 @@
 """How the workspace stands when a command is about to run."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -19,12 +19,13 @@ from aip.shell.workspace.workspace import ScanResult, Workspace
 
 class Survey(Struct, frozen=True, kw_only=True):
     """Its files are those of the stored `tree`, amended by `unsaved`. `ignored` has the outermost
-    ignored paths, marked. `empty` are the directories with no file to record. If the workspace
+    ignored paths, marked. `empty` are the `directories` with no file to record. If the workspace
     could not be read, `problem` says why, and only the top level's `ignored` is known."""
 
     tree: TreeId | None = None
     unsaved: Mapping[str, Entry | None] = {}
     ignored: Mapping[str, Role] = {}
+    directories: Collection[str] = ()
     empty: Sequence[str] = ()
     problem: str | None = None
 
@@ -70,6 +71,7 @@ def take_survey(store: Store, workspace: Workspace) -> Survey:
         tree=tree,
         unsaved={path: after for path, _, after in deltas},
         ignored=roles(left_out),
+        directories=seen.cache.directories.keys(),
         empty=empty,
     )
 
@@ -77,6 +79,8 @@ def take_survey(store: Store, workspace: Workspace) -> Survey:
 def _unrecorded(seen: ScanResult) -> tuple[list[str], list[str]]:
     left_out, empty = [], []
     for path, directory in seen.cache.directories.items():
+        if listings.is_plain(directory):
+            continue
         names = listings.left_out_of(directory)
         is_empty = bool(path) and listings.is_empty(directory)
         if is_empty and (paths.GIT_RULES_FILE in names or paths.GIT_DIR in names):

@@ -47,12 +47,13 @@ class View(Place):
             laid = {
                 *(path for path, _, _ in self.deltas),
                 *self.watched,
-                *subject.contested,
                 *recorded,
             }
             laid.update(stage.belongings.uv_keys(if_it_would_build=True))
             layer.lay(laid)
-        self._shielded = laid.union(pinned)
+            base = store.tree_of(subject.bases[0]) if subject.contested else None
+            self._below = [stage.contested_layer(store, base, subject.contested)] if base else []
+        self._shielded = laid.union(pinned, *(each.laid for each in self._below))
         if len(recorded) < len(pinned):
             # Output that is frozen here may have been built from somebody's edit.
             self.watched = sorted({*self.watched, *filter(is_compiled, recorded)})
@@ -68,7 +69,7 @@ class View(Place):
         if environment.get("PYTHONPYCACHEPREFIX"):
             # There, every state's bytecode for a path would have one name.
             environment = {**environment, "PYTHONPYCACHEPREFIX": self.home.output}
-        mounts = [layer.mount() for layer in (*self._outer, self._layer)]
+        mounts = [*(layer.mount() for layer in self._outer), self._layer.mount(self._below)]
         yield Route(argv=argv, environment=environment, mounts=mounts)
 
     def written_to(self, path: str) -> str:
@@ -112,7 +113,8 @@ class View(Place):
 
     def finish(self) -> None:
         if not self.discarded:
-            self.discard()
+            self.discarded = True
+            self.stage.later(self.discard)
 
     def _was_written(self, directory: str) -> bool:
         return bool(names_in(self.written_to(directory)))

@@ -25,6 +25,12 @@ from aip.shell.system import engine, files
 from aip.shell.system.progress import Cancel
 
 _SLICE = 0.02
+# Imported, and not run as a script, so that its bytecode is cached: that saves a fifth of its time.
+_START_WARDEN = (
+    *(sys.executable, "-I", "-S", "-c"),
+    "import os, sys; sys.path.append(sys.argv[1]); import warden;"
+    "warden.main(*map(int, sys.argv[2:])); os._exit(0)",
+)
 
 
 class Piped(Struct, frozen=True, kw_only=True):
@@ -76,16 +82,38 @@ def mount_problem(mounts: Sequence[Mount]) -> str | None:
         mounts=mounts,
     )
     with ExitStack() as stack:
-        step, *facts = _Warden(launch, stack).start()
+        step, *facts = _Warden(launch, stack).start(launch)
     return None if step == "find" else str(facts[2])
 
 
-def run(launch: Launch, cancel: Cancel | None) -> ProcessResult:
+class Standby:
+    """Boots each command's warden while the last command runs, which saves a quarter of a quick
+    comparison. All the launches must have the same streams and policy."""
+
+    def __init__(self) -> None:
+        self._ready: list[tuple[_Warden, ExitStack]] = []
+
+    def take(self, launch: Launch, stack: ExitStack) -> "_Warden":
+        try:
+            parent, own = self._ready.pop()
+            stack.push(own)
+        except IndexError:
+            parent = _Warden(launch, stack)
+        with ExitStack() as spare:
+            self._ready.append((_Warden(launch, spare), spare.pop_all()))
+        return parent
+
+    def close(self) -> None:
+        for _, stack in self._ready:
+            stack.close()
+
+
+def run(launch: Launch, cancel: Cancel | None, standby: Standby | None = None) -> ProcessResult:
     if cancel and cancel.is_set():
         return ProcessResult(termination="cancelled", cause="it was cancelled before it started")
     with ExitStack() as stack:
-        parent = _Warden(launch, stack)
-        step, executable, *facts = parent.start()
+        parent = standby.take(launch, stack) if standby else _Warden(launch, stack)
+        step, executable, *facts = parent.start(launch)
         if step != "started":
             cause = _start_failure(launch, step, *facts)
             return ProcessResult(termination="start-failed", cause=cause, executable=executable)
@@ -97,7 +125,7 @@ class _Warden:
     """The process of `warden.py`. When `stack` closes, it is gone with all that it started."""
 
     def __init__(self, launch: Launch, stack: ExitStack) -> None:
-        self._launch, self._leader = launch, 0
+        self._has_own_session, self._leader = isinstance(launch.streams, Piped), 0
         self.status: int | None = None
         streams = launch.streams
         if isinstance(streams, Inherited):
@@ -110,27 +138,26 @@ class _Warden:
         self._reports = stack.enter_context(open(reports, "rb", buffering=0))  # noqa: SIM115
         with files.descriptor(its_orders), files.descriptor(its_reports):
             self._process = subprocess.Popen(
-                [sys.executable, "-I", "-S", warden.__file__, str(its_orders), str(its_reports)],
+                [*_START_WARDEN, os.path.dirname(__file__), str(its_orders), str(its_reports)],
                 stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,
                 pass_fds=(its_orders, its_reports),
-                start_new_session=isinstance(streams, Piped),
+                start_new_session=self._has_own_session,
             )
         both = (self._process.stdout, self._process.stderr)
         self.pipes = [stack.enter_context(pipe).fileno() for pipe in both if pipe]
         stack.callback(self.dismiss)
 
-    def start(self) -> Any:
+    def start(self, launch: Launch) -> Any:
         """The step that it got to, and the facts that `warden._start` gives."""
-        launch = self._launch
         plan = {
             "argv": list(launch.argv),
             "environment": dict(launch.environment),
             "search_path": launch.search_path,
             "directory": launch.directory,
             "mounts": [tuple(mount) for mount in launch.mounts],
-            "own_session": isinstance(launch.streams, Piped),
+            "own_session": self._has_own_session,
         }
         with suppress(BrokenPipeError), open(self._orders.fileno(), "wb", closefd=False) as file:
             file.write(warden.encode(plan))
@@ -146,7 +173,7 @@ class _Warden:
         if self.status is None and waiting.poll(patience * 1000):
             if not (line := self._reports.readline()):
                 with suppress(OSError):
-                    kill = os.killpg if isinstance(self._launch.streams, Piped) else os.kill
+                    kill = os.killpg if self._has_own_session else os.kill
                     kill(self._leader, signal.SIGKILL)
                 self.status = -signal.SIGKILL
                 raise OSError(errno.ESRCH, "its supervising process was killed")

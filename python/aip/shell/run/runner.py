@@ -51,6 +51,7 @@ class RunContext(Struct, frozen=True, kw_only=True):
     options: CopyOptions
     cancel: Cancel | None
     job: int = 1
+    standby: process.Standby | None = None
 
     @property
     def cancelled(self) -> bool:
@@ -251,7 +252,7 @@ class Runner(Generic[P]):
     def _launch(self, launch: Launch, route: Route) -> ProcessResult:
         if route.obstacle:
             return ProcessResult(termination="start-failed", cause=route.obstacle)
-        return process.run(launch, self._context.cancel)
+        return process.run(launch, self._context.cancel, self._context.standby)
 
 
 def _retain(command: Command, captured: Captured, redactor: Redactor) -> tuple[Stream, bytes]:

@@ -1,6 +1,6 @@
 """The parent of every command: it mounts what the command should see, and outlives all it starts.
 
-AIP runs this file in an interpreter of its own, so it imports little and nothing of AIP. A plan
+AIP runs this module in an interpreter of its own, so it imports little and nothing of AIP. A plan
 comes in as one line, and then signal numbers as bytes. When those end, because AIP is finished or
 dead, everything below this process is killed.
 """
@@ -86,7 +86,8 @@ def _mount_all(mounts: "Sequence[tuple[str, Sequence[str], str]]") -> None:
         if len(sources) == 1:
             _libc("mount", sources[0].encode(), os.fsencode(target), None, _BIND, None)
         else:
-            data = "lowerdir={},upperdir={},workdir={},".format(*sources) + options
+            *lower, upper, work = sources
+            data = f"lowerdir={':'.join(lower)},upperdir={upper},workdir={work},{options}"
             _libc("mount", b"aip", os.fsencode(target), b"overlay", 0, data.encode())
 
 
@@ -234,8 +235,3 @@ def main(orders: int, reports: int) -> None:
                     ward.pass_on(order[0])
     finally:
         ward.pass_on(signal.SIGKILL)
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
-    os._exit(0)

@@ -26,6 +26,10 @@ class Forest:
         self._made_here: set[ObjectId] = set()
         self._checked_pages: set[tuple[TreePage, str]] = set()
 
+    def share(self, other: "Forest") -> None:
+        """From now on, what either decodes the other has too. They may serve different threads."""
+        self._trees = other._trees
+
     def remember(self, identity: ObjectId, tree: Tree) -> None:
         self._trees[identity] = tree
 

@@ -137,3 +137,9 @@ def is_settled(directory: CachedDirectory) -> bool:
 def is_empty(directory: CachedDirectory) -> bool:
     _, names, _, subdirectories, _ = directory
     return not names and not subdirectories
+
+
+def is_plain(directory: CachedDirectory) -> bool:
+    """Whether it holds something, and nothing that is left out."""
+    _, names, _, subdirectories, left_out = directory
+    return not left_out and bool(names or subdirectories)

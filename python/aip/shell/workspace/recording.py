@@ -15,7 +15,7 @@ from aip.core.workspace.observation import Scope, unignored_refused
 from aip.shell.store.store import Store
 from aip.shell.system import files
 from aip.shell.workspace import scopes
-from aip.shell.workspace.workspace import Workspace
+from aip.shell.workspace.workspace import ScanResult, Workspace
 
 
 class SnapshotRequest(Struct, frozen=True, kw_only=True):
@@ -42,7 +42,7 @@ def status(store: Store, workspace: Workspace, *, rehash: bool) -> Status:
 
 def snapshot(
     store: Store, workspace: Workspace, request: SnapshotRequest, copy_scope: Scope | None = None
-) -> Snapshot:
+) -> tuple[Snapshot, ScanResult]:
     """With a `copy_scope` it records a copy of the base, and leaves HEAD."""
     from aip.shell.store import steps
     from aip.shell.workspace.circumstances import Circumstances
@@ -63,7 +63,7 @@ def snapshot(
     workspace.remember(seen, seen.tree)
     if not copy_scope:
         scopes.accept_rules(store.layout, scope.settings)
-    return Snapshot(
+    made = Snapshot(
         state=step.state,
         operation=step.operation,
         base=base,
@@ -74,6 +74,7 @@ def snapshot(
         large=step.large,
         healed=len(txn.healed),
     )
+    return made, seen
 
 
 def _scope(store: Store, request: SnapshotRequest) -> Scope:

@@ -137,6 +137,12 @@ class Workspace:
                 finally:
                     lock.release(fd)
 
+    def known_directories(self) -> list[str]:
+        """Those that the last scan entered."""
+        if self._path and self._persistent:
+            self._cache = stamps.load(self._path, self._cache)
+        return list(self._cache.directories)
+
     def adopt(self, tree: TreeId, directories: dict[str, CachedDirectory]) -> None:
         """Keeps the stamps of a whole copy of `tree`, which were taken under no rules."""
         cache = StampCache()
