@@ -174,6 +174,8 @@ def compare(
         store, [evaluated[state] for state in states], base and evaluated.get(base), stage
     )
     finished = execute(subjects * request.repeat)
+    if stage:
+        stage.release()
     trials = {state: finished[number :: len(states)] for number, state in enumerate(states)}
     labels = queries.labels_by_state(store)
     rows = {}

@@ -77,15 +77,20 @@ class Stage:
         """Of the copies that this call has given back, by their `pool` tokens."""
 
     def prepare(self, store: Store, try_mounts: MountTrial, stack: ExitStack) -> None:
-        options, root, self._stack = self.options, self.source.root, stack
+        options, root = self.options, self.source.root
         self._chores = stack.enter_context(ThreadPoolExecutor(2))
+        self._stack = stack.enter_context(ExitStack())
         homes.note_root(store.layout)
         in_copy = options.fresh or options.reuse or self.purpose != "check"
         wants_view = options.view or not in_copy
         wants_mounts = self.purpose != "worker" and (wants_view or options.redirect)
-        problem = self._mount_problem([root], try_mounts) if wants_mounts else "none is wanted"
+        problem: str | None = "none is wanted"
+        if wants_mounts:
+            trial = self._chores.submit(self._mount_problem, [root], try_mounts)
+            known = self.source.known_directories() if wants_view else []
+            problem = trial.result()
         if wants_view:
-            self.no_view = problem or self._survey_for_views(store)
+            self.no_view = problem or self._survey_for_views(store, known)
         if not self.survey.tree and self.purpose != "worker":
             self.survey = take_survey(store, self.source)
         self.belongings = Belongings(root, self.survey, self.words, os.environ, self.cwd)
@@ -133,6 +138,10 @@ class Stage:
                 layer = self._contested[tree] = StateLayer(store, tree, home.path, self.top)
                 layer.lay(path for path in contested if store.forest.find(tree, path))
             return self._contested[tree]
+
+    def release(self) -> None:
+        """Starts to take down what the runs shared, for a caller with other work to do."""
+        self._stack.close()
 
     def later(self, chore: Callable[[], object]) -> None:
         """For what mostly waits on the kernel. It is done before the call returns."""
@@ -194,7 +203,7 @@ class Stage:
         inside = (point for point in layers.mount_points() if point.startswith(path + "/"))
         return os.path.isdir(path) and not any(inside)
 
-    def _survey_for_views(self, store: Store) -> str | None:
+    def _survey_for_views(self, store: Store, known: Sequence[str]) -> str | None:
         """Says why there can be none. A directory must be watched before it is scanned; the stamp
         cache names nearly all, which spares listing them."""
         from aip.shell.places.disturbances import Disturbances
@@ -206,7 +215,7 @@ class Stage:
         try:
             watch = self.disturbances = Disturbances(root)
             self._stack.callback(self.later, watch.close)
-            watch.add(f"{root}/{path}" for path in self.source.known_directories())
+            watch.add(f"{root}/{path}" for path in known)
             self.survey = take_survey(store, self.source)
             if watch.add(f"{root}/{path}" for path in self.survey.directories):
                 self.survey = take_survey(store, self.source)

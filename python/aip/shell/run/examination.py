@@ -14,7 +14,6 @@ from aip.core.judge.doubts import Doubt
 from aip.core.run import placement
 from aip.shell.places.place import Place, Subject
 from aip.shell.places.stage import Stage
-from aip.shell.places.state_copy import StateCopy
 from aip.shell.run.runner import Run, RunContext, Runner, open_runner
 from aip.shell.store.store import Store
 from aip.shell.workspace.settings import settings_of
@@ -48,7 +47,7 @@ def examine(
 ) -> Examined[T]:
     outcome = _undisturbed(context, stage, subject, script, place_for(stage))
     if stage.uses_views and outcome.seen and placement.met_overlay_limit(outcome.seen.output):
-        outcome = _undisturbed(context, stage, subject, script, StateCopy)
+        outcome = _undisturbed(context, stage, subject, script, place_for(stage, may_view=False))
     if (warm := outcome.seen) and outcome.may_be_stale:
         without = replace(subject, without_output=True)
         cold = _undisturbed(context, stage, without, script, place_for(stage))
@@ -98,12 +97,14 @@ def _assessed(value: T, runs: Sequence[Run], place: Place) -> _Outcome[T]:
     )
 
 
-def place_for(stage: Stage) -> type[Place]:
-    if not stage.uses_views:
-        return StateCopy
-    from aip.shell.places.view import View
+def place_for(stage: Stage, *, may_view: bool = True) -> type[Place]:
+    if stage.uses_views and may_view:
+        from aip.shell.places.view import View
 
-    return View
+        return View
+    from aip.shell.places.state_copy import StateCopy
+
+    return StateCopy
 
 
 def _allows_unread(store: Store, subject: Subject) -> bool:
