@@ -1,6 +1,7 @@
-//! Opens files and directories below a root without ever following a link.
+//! Opens files and directories below a root without ever following a link, and watches them.
 
 use std::os::fd::{AsFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd};
+use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use rustix::fs::{Mode, OFlags, RenameFlags, mkdirat, openat, renameat_with};
@@ -82,4 +83,18 @@ pub fn rename(source: (RawFd, &[u8]), target: (RawFd, &[u8]), exchange: bool) ->
     let flags = if exchange { RenameFlags::EXCHANGE } else { RenameFlags::NOREPLACE };
     Ok(renameat_with(borrow(source.0), source.1, borrow(target.0), target.1, flags)
         .during("rename")?)
+}
+
+/// Gives each directory's inotify handle, or its errno negated.
+#[pyfunction]
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub fn add_watches(py: Python, inotify: RawFd, paths: Vec<PathBuf>, mask: u32) -> Vec<i32> {
+    #[cfg(target_os = "linux")]
+    let add = |path: &PathBuf| {
+        use rustix::fs::inotify::{WatchFlags, add_watch};
+        add_watch(borrow(inotify), path, WatchFlags::from_bits_retain(mask))
+    };
+    #[cfg(not(target_os = "linux"))]
+    let add = |_: &PathBuf| Err::<i32, _>(Errno::NOSYS);
+    py.detach(|| paths.iter().map(|path| add(path).unwrap_or_else(|e| -e.raw_os_error())).collect())
 }

@@ -59,6 +59,9 @@ def pack_name(number: int) -> str: ...
 def open_dir(root: int, path: str) -> int:
     """A new descriptor for a directory below `root`, reached without following any link."""
 
+def add_watches(inotify: int, paths: list[str], mask: int) -> list[int]:
+    """Each directory's handle, or its errno negated."""
+
 def rename(source: tuple[int, bytes], target: tuple[int, bytes], exchange: bool) -> None:
     """Swaps two names, each given with its directory; or else renames unless the target exists."""
 

@@ -9,6 +9,7 @@ from itertools import count
 import pytest
 
 import aip
+from checkouts import commit_all
 from projects import meanwhile, refused
 from rivals import compare, results, rivals
 
@@ -139,3 +140,11 @@ def test_a_copy_covers_the_workspaces_path(checkout, fixes, tmp_path, command):
     else:
         assert "made" in checkout.paths(checkout.repo.attempt(argv, "Try", base="wrong").state)
     assert checkout.changes() == {}
+
+
+def test_a_commit_meanwhile_does_not_move_the_views_head(checkout, fixes, tmp_path):
+    with meanwhile(tmp_path, lambda: commit_all(checkout.root)) as pause:
+        script = (
+            f'a=$(git rev-parse HEAD); {pause}; test "$a" = "$(git rev-parse HEAD)" && . ./code.sh'
+        )
+        assert results(checkout, fixes, script, jobs=3) == ["pass", "fail"]

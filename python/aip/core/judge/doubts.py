@@ -52,8 +52,7 @@ class Observed(Struct, frozen=True, kw_only=True):
         """Such a failure has met the change, although there was nothing to read."""
         if self.passed or not self.deleted:
             return False
-        complaints = " ".join(filter(_NOT_THERE.search, self.output.splitlines()))
-        modules = set(re.findall(r"""(\w+)['"`]""", complaints))
+        modules = set(re.findall(r"""(\w+)['"`]""", _complaints(self.output)))
         return any(path in self.output or stem(path) in modules for path in self.deleted)
 
 
@@ -86,9 +85,13 @@ def _decisive_unread(run: Observed) -> Sequence[str]:
     return next((group for group in groups if group and unread.issuperset(group)), ())
 
 
+def _complaints(output: str) -> str:
+    return "\n".join(filter(_NOT_THERE.search, output.splitlines()))
+
+
 def missed_paths(lacking: Sequence[str], output: str) -> list[str]:
     """Those that a line of the output names, while saying that something is not there."""
-    complaints = "\n".join(filter(_NOT_THERE.search, output.splitlines()))
+    complaints = _complaints(output)
     words = set(re.findall(r"[\w.+@-]+", complaints))
     words |= {word.rstrip(".") for word in words}
 

@@ -1,7 +1,7 @@
 """`compare`: evaluates rival candidates and their base side by side."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from queue import SimpleQueue
@@ -147,6 +147,10 @@ def local_executor(context: RunContext, stage: Stage, job: Job, jobs: int) -> Ex
 
 def compare_here(context: RunContext, request: CompareRequest, job: Job, jobs: int) -> Comparison:
     with ExitStack() as stack:
+        # The stage mostly waits on the kernel, and these diffs load the trees that the runs need.
+        sizes = stack.enter_context(ThreadPoolExecutor(1)).submit(
+            _sizes_aside, context.store, request.candidates
+        )
         try:
             stage = stack.enter_context(open_stage(context, "check", [job.command.argv]))
         except AipError as error:
@@ -154,11 +158,23 @@ def compare_here(context: RunContext, request: CompareRequest, job: Job, jobs: i
                 raise
             return compare(context, request, lambda subjects: [CANCELLED] * len(subjects), None)
         context = replace(context, standby=stack.enter_context(closing(Standby())))
-        return compare(context, request, local_executor(context, stage, job, jobs), stage)
+        execute = local_executor(context, stage, job, jobs)
+        return compare(context, request, execute, stage, sizes.result())
+
+
+def _sizes_aside(store: Store, candidates: Sequence[StateId]) -> dict[StateId, Size]:
+    with open_store(store.layout) as own:
+        own.forest.share(store.forest)
+        base = _base(own, candidates)
+        return {state: _size(own, base, state) for state in candidates}
 
 
 def compare(
-    context: RunContext, request: CompareRequest, execute: Executor, stage: Stage | None
+    context: RunContext,
+    request: CompareRequest,
+    execute: Executor,
+    stage: Stage | None,
+    sizes: Mapping[StateId, Size] = {},
 ) -> Comparison:
     """There is no `stage` if the runs happen elsewhere."""
     store, candidates = context.store, request.candidates
@@ -197,7 +213,7 @@ def compare(
             evidence=decisive.evidence if decisive else None,
             runs=[trial.evidence for trial in trials[state] if isinstance(trial, Trial)],
             duration_ms=decisive.duration_ms if decisive else None,
-            size=None if state == base else _size(store, base, state),
+            size=None if state == base else sizes.get(state) or _size(store, base, state),
             tests=judged.tests,
             place=decisive.place if decisive else None,
             skipped=[*((decisive and decisive.tests) or {}).values()].count("skipped"),

@@ -6,6 +6,7 @@ import select
 import threading
 import time
 from collections.abc import Iterable
+from itertools import compress
 
 from inotify_simple import INotify, flags
 
@@ -68,7 +69,7 @@ class Disturbances:
     def add(self, directories: Iterable[str]) -> bool:
         """Says whether any was new."""
         with self._lock, phase("watching for changes"):
-            return sum(self._watch(path) for path in directories if path not in self._known) > 0
+            return any(self._watch([path for path in directories if path not in self._known]))
 
     def add_tree(self, top: str) -> None:
         """Another worktree is left out: its agent's work is no part of any state here."""
@@ -77,7 +78,7 @@ class Disturbances:
         level = [""]
         with self._lock, files.open_directory(top) as root:
             while level:
-                level = [path for path in level if self._watch(os.path.join(top, path))]
+                level = list(compress(level, self._watch([os.path.join(top, p) for p in level])))
                 answers, below = engine.list_dirs(root, level, None, silent), []
                 for path, ((_, groups), _) in zip(level, answers, strict=True):
                     listing, full = Listing(*groups), paths.join(top, path).rstrip("/")
@@ -88,15 +89,16 @@ class Disturbances:
                         below += [paths.join(path, n) for n in names if storable(n) == n]
                 level = below
 
-    def _watch(self, directory: str) -> bool:
-        self._known.add(directory)
-        try:
-            self._directories[self._inotify.add_watch(directory, _MASK)] = directory.rstrip("/")
-        except OSError as cause:
-            if cause.errno in (errno.ENOSPC, errno.ENOMEM):
-                raise
-            return False
-        return True
+    def _watch(self, directories: list[str]) -> list[bool]:
+        """Says of each whether it is there to be watched."""
+        self._known.update(directories)
+        handles = engine.add_watches(self._inotify.fileno(), directories, _MASK)
+        for handle, directory in zip(handles, directories, strict=True):
+            if -handle in (errno.ENOSPC, errno.ENOMEM):
+                raise OSError(-handle, os.strerror(-handle))
+            if handle > 0:
+                self._directories[handle] = directory.rstrip("/")
+        return [handle > 0 for handle in handles]
 
     def _keep_up(self) -> None:
         """The kernel's queue is short."""

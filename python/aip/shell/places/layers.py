@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import stat
 from collections.abc import Sequence
 from contextlib import suppress
@@ -23,10 +24,7 @@ class Layer:
         self.target, self.root = target, root or target
         self._home, self._lower, self._mounted = home, lower or target, 0
         self.upper = self.written_to(self.root)
-        os.makedirs(self.upper)
-        for directory in upward(self.root):
-            if paths.within(directory, target):
-                self._resemble(directory)
+        self._make_way_to(self.root)
         try:
             # Only the real root may set this, and then directories can be renamed too.
             os.setxattr(home, "trusted.overlay.opaque", b"n")
@@ -55,6 +53,13 @@ class Layer:
             if replaces:
                 self.make_opaque(directory)
 
+    def freeze_file(self, path: str) -> None:
+        """Keeps an absolute path as it is now, if there is such a file."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if stat.S_ISREG(os.lstat(path).st_mode):
+                self._make_way_to(os.path.dirname(path))
+                shutil.copy2(path, self.written_to(path))
+
     def make_opaque(self, directory: str) -> None:
         os.setxattr(f"{self.upper}/{directory}", self._opaque, b"y")
 
@@ -76,6 +81,12 @@ class Layer:
     def written_to(self, path: str) -> str:
         """Where a write to an absolute path below the target goes."""
         return f"{self._home}/upper{path[len(self.target) :]}"
+
+    def _make_way_to(self, directory: str) -> None:
+        os.makedirs(self.written_to(directory), exist_ok=True)
+        for each in upward(directory):
+            if paths.within(each, self.target):
+                self._resemble(each)
 
     def _resemble(self, directory: str) -> None:
         """A directory of the layer stands for the one below, with its owner and mode."""

@@ -84,13 +84,11 @@ class Stage:
         in_copy = options.fresh or options.reuse or self.purpose != "check"
         wants_view = options.view or not in_copy
         wants_mounts = self.purpose != "worker" and (wants_view or options.redirect)
-        problem: str | None = "none is wanted"
-        if wants_mounts:
+        problem = self._ruled_out([root]) if wants_mounts else "none is wanted"
+        if not problem:
             trial = self._chores.submit(self._mount_problem, [root], try_mounts)
-            known = self.source.known_directories() if wants_view else []
+            self.no_view = self._survey_for_views(store) if wants_view else None
             problem = trial.result()
-        if wants_view:
-            self.no_view = problem or self._survey_for_views(store, known)
         if not self.survey.tree and self.purpose != "worker":
             self.survey = take_survey(store, self.source)
         self.belongings = Belongings(root, self.survey, self.words, os.environ, self.cwd)
@@ -101,7 +99,7 @@ class Stage:
             problem = self._mount_problem(self.private, try_mounts) if self.private else None
         self.can_mount = not problem
         if wants_view:
-            self.no_view = self.no_view or problem or self._watch_builds()
+            self.no_view = problem or self.no_view or self._watch_builds()
             self.uses_views = not self.no_view
         if options.view and self.no_view:
             raise AipError("unsupported-runner", f"there can be no view: {self.no_view}")
@@ -181,13 +179,16 @@ class Stage:
             return options
         return replace(options, fresh=run.place == "fresh", reuse=run.place == "reuse")
 
-    def _mount_problem(self, targets: Sequence[str], try_mounts: MountTrial) -> str | None:
+    def _ruled_out(self, targets: Sequence[str]) -> str | None:
         if sys.platform != "linux":
             return "views need Linux"
         if os.environ.get("AIP_NAMESPACES") == "0":
             return "AIP_NAMESPACES is 0"
         if not all(map(self._can_layer, targets)):
             return "a filesystem is mounted inside the workspace"
+        return None
+
+    def _mount_problem(self, targets: Sequence[str], try_mounts: MountTrial) -> str | None:
         with phase("trying mounts"), homes.temporary(self.source.root) as home:
             try:
                 trial = [Layer(path, f"{home}/{n}") for n, path in enumerate(targets)]
@@ -203,7 +204,7 @@ class Stage:
         inside = (point for point in layers.mount_points() if point.startswith(path + "/"))
         return os.path.isdir(path) and not any(inside)
 
-    def _survey_for_views(self, store: Store, known: Sequence[str]) -> str | None:
+    def _survey_for_views(self, store: Store) -> str | None:
         """Says why there can be none. A directory must be watched before it is scanned; the stamp
         cache names nearly all, which spares listing them."""
         from aip.shell.places.disturbances import Disturbances
@@ -215,7 +216,7 @@ class Stage:
         try:
             watch = self.disturbances = Disturbances(root)
             self._stack.callback(self.later, watch.close)
-            watch.add(f"{root}/{path}" for path in known)
+            watch.add(f"{root}/{path}" for path in self.source.known_directories())
             self.survey = take_survey(store, self.source)
             if watch.add(f"{root}/{path}" for path in self.survey.directories):
                 self.survey = take_survey(store, self.source)

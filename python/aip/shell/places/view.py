@@ -8,11 +8,13 @@ from aip.core import paths
 from aip.core.errors import AipError
 from aip.core.run.languages import is_compiled
 from aip.shell.places import dependencies, homes
+from aip.shell.places.layers import Layer
 from aip.shell.places.place import Aftermath, Place, Route
 from aip.shell.places.read_check import ReadCheck
 from aip.shell.places.redirection.search_paths import names_in
 from aip.shell.places.state_layer import StateLayer
 from aip.shell.system import files
+from aip.shell.system.git_directories import head_files
 from aip.shell.system.progress import phase
 from aip.shell.workspace.ignores import ignores_of_tree
 
@@ -51,6 +53,10 @@ class View(Place):
             }
             laid.update(stage.belongings.uv_keys(if_it_would_build=True))
             layer.lay(laid)
+            # Git's directory is not watched, since editors write there all the time.
+            for file in head_files(self.root) if store.layout.follows_git() else ():
+                if holder := self._layer_of(file):
+                    holder.freeze_file(file)
             base = store.tree_of(subject.bases[0]) if subject.contested else None
             self._below = [stage.contested_layer(store, base, subject.contested)] if base else []
         self._shielded = laid.union(pinned, *(each.laid for each in self._below))
@@ -73,10 +79,7 @@ class View(Place):
         yield Route(argv=argv, environment=environment, mounts=mounts)
 
     def written_to(self, path: str) -> str:
-        for layer in (self._layer, *self._outer):
-            if paths.within(path, layer.target):
-                return layer.written_to(path)
-        return path
+        return layer.written_to(path) if (layer := self._layer_of(path)) else path
 
     def inspect(self) -> Aftermath:
         try:
@@ -115,6 +118,10 @@ class View(Place):
         if not self.discarded:
             self.discarded = True
             self.stage.later(self.discard)
+
+    def _layer_of(self, path: str) -> Layer | None:
+        every = (self._layer, *self._outer)
+        return next((layer for layer in every if paths.within(path, layer.target)), None)
 
     def _was_written(self, directory: str) -> bool:
         return bool(names_in(self.written_to(directory)))

@@ -131,6 +131,10 @@ class Runner(Generic[P]):
         """Text without secrets or the place's own path, which differs in every run."""
         return redactor.text(led(text, {self.place.root: ".", self.place.home.path: ".."}))
 
+    def recordable_each(self, texts: Sequence[str], redactor: Redactor) -> list[str]:
+        each = redactor if redactor.finds_any(texts) else Redactor({}, enabled=False)
+        return [self.recordable(text, each) for text in texts]
+
     def directory(self, path: str) -> str:
         return os.path.normpath(os.path.join(self.place.root, path))
 
@@ -212,7 +216,7 @@ class Runner(Generic[P]):
             recorded_at=now(),
             profile=command.profile,
             source=command.source,
-            argv=tuple(map(recordable, argv)),
+            argv=tuple(self.recordable_each(argv, redactor)),
             executable=recordable(route.original(ended.executable)) if ended.executable else None,
             termination=ended.termination,
             exit_code=ended.exit_code,

@@ -34,6 +34,15 @@ def common_directory(git: str) -> str:
     return os.path.normpath(os.path.join(git, _first_line(f"{git}/commondir")))
 
 
+def head_files(directory: str) -> list[str]:
+    """Those that say which commit is checked out there."""
+    if not (git := next(filter(None, map(git_directory, upward(directory))), None)):
+        return []
+    head = os.path.realpath(f"{git}/HEAD")
+    _, is_symbolic, branch = _first_line(head).partition("ref: ")
+    return [head, os.path.realpath(f"{common_directory(git)}/{branch}")] if is_symbolic else [head]
+
+
 def is_sound(git: str) -> bool:
     common = common_directory(git)
     parts = (f"{git}/HEAD", f"{common}/objects", f"{common}/refs")

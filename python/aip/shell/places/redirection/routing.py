@@ -49,6 +49,7 @@ class Router:
             yield Route(argv=argv, environment=environment)
             return
         copy, given = self._copy, environment
+        os.makedirs(copy.home.output, exist_ok=True)
         roots = Roots(source=self._source, copy=copy.root, is_ignored=self._is_ignored)
         environment, words = {**environment, **self._private_output(environment)}, list(argv)
         if not mounts:
