@@ -13,7 +13,7 @@ from aip.cli.app import aip
 from aip.core.diff.representations import Diff
 from aip.core.errors import Code
 from aip.core.judge.comparison import Comparison
-from aip.core.judge.verdicts import Verification
+from aip.core.judge.verification import Verification
 from aip.core.results import types
 from aip.core.results.types import Restoration
 from aip.core.results.verified_apply import VerifiedApplication

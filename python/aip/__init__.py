@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from aip.core.diff.representations import Diff as Diff
     from aip.core.errors import AipError as AipError
     from aip.core.judge.comparison import Comparison as Comparison
-    from aip.core.judge.verdicts import Verification as Verification
-    from aip.core.judge.verdicts import VerifyOptions as VerifyOptions
+    from aip.core.judge.verification import Verification as Verification
+    from aip.core.judge.verification import VerifyOptions as VerifyOptions
     from aip.core.model.changes import Change as Change
     from aip.core.model.changes import Counts as Counts
     from aip.core.model.changes import File as File
@@ -46,9 +46,9 @@ _HOMES = {
     "Restoration": "core.results.types",
     "Snapshot": "core.results.types",
     "Status": "core.results.types",
-    "Verification": "core.judge.verdicts",
+    "Verification": "core.judge.verification",
     "VerifiedApplication": "core.results.verified_apply",
-    "VerifyOptions": "core.judge.verdicts",
+    "VerifyOptions": "core.judge.verification",
 }
 __all__ = [*_HOMES]
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Literal, Self
 
 from msgspec.structs import replace
@@ -51,6 +52,7 @@ from aip.shell.system.progress import WAITING, Cancel, Listener, listener, log_p
 
 if TYPE_CHECKING:
     from aip.shell.run.runner import RunContext
+    from aip.shell.workspace.restore import RestoreRequest
     from aip.shell.workspace.workspace import Workspace
 
 __all__ = ["WAITING", "Cancel", "Repository", "log_phases"]
@@ -207,22 +209,26 @@ class Repository:
             )
 
     def choose(
-        self, state: str, reason: str, *, rivals: Sequence[str] | None = None
+        self, state: str, reason: str, *, rivals: Sequence[str] | None = None, force: bool = False
     ) -> DecisionInfo:
-        """Records a decision for a state, over its rivals, with the evidence about them all."""
+        """Records a decision for a state, over its rivals, with the evidence about them all. For a
+        state that failed, that is a `failed-state` error, unless `force`."""
         from aip.shell.store import publishing
 
         with self._store(writes=True) as store:
             others = None if rivals is None else _states(store, rivals, "rivals")
-            return publishing.choose(store, references.state(store, state), reason, others)
+            return publishing.choose(
+                store, references.state(store, state), reason, others, force=force
+            )
 
     def restore(self, state: str, *, dry_run: bool = False) -> Restoration:
         """Makes the observed paths equal a state and moves HEAD. Unsaved work is saved first."""
         return self._change_workspace("restore", state, dry_run)
 
-    def apply(self, state: str, *, dry_run: bool = False) -> Restoration:
-        """Writes a state's change from its parent and leaves HEAD. A conflict writes nothing."""
-        return self._change_workspace("apply", state, dry_run)
+    def apply(self, state: str, *, start: str | None = None, dry_run: bool = False) -> Restoration:
+        """Writes a candidate's whole change from its base, less what HEAD already has; or its
+        change from `start`. HEAD stays, and a conflict writes nothing."""
+        return self._change_workspace("apply", state, dry_run, start)
 
     def undo(self, *, dry_run: bool = False) -> Restoration:
         """Takes back what the last restore, apply or undo wrote, and nothing else. If one of those
@@ -318,11 +324,15 @@ class Repository:
         *,
         intent: str | None = None,
         states: Sequence[str] = (),
+        base: str | None = None,
+        cross: bool = False,
+        accept_test_changes: bool = False,
+        known_failures: Sequence[str] = (),
         jobs: int = 1,
         repeat: int = 1,
         tests_from: str | None = None,
         protect: Sequence[str] = (),
-        junit: str | None = None,
+        junit: StrPath | Sequence[StrPath] | None = None,
         kind: str = "test",
         timeout: float | str = "5m",
         output_limit: int = 1 << 20,
@@ -332,16 +342,19 @@ class Repository:
         copy: aip.CopyOptions | None = None,
         cancel: Cancel | None = None,
     ) -> aip.Comparison:
-        """Evaluates an intent's candidates, or the given `states`, and their common base.
+        """Judges an intent's candidates, or the given `states`, against their `base`.
 
-        Each runs in a view of the workspace, or in a copy where there is none or `copy` says so.
-        Paths that match `protect` are taken from the state `tests_from`. `junit` is where a runner
-        other than pytest writes its report. With `cluster`, the address of a Dask scheduler, the
-        runs happen there; states travel `via` a remote, with `allow` as in `push`.
+        Each runs in a view of the workspace, or in a copy where there is none or `copy` says so. It
+        is held to the base's tests, unless `accept_test_changes`. Tests that match `known_failures`
+        and fail in the base too are left out. `cross` runs each one's new tests on the others.
+        `junit` names report files, their directories or globs, for a runner that AIP does not know.
+        Paths that match `protect` are taken from the state `tests_from`. With `cluster`, the
+        address of a Dask scheduler, the runs happen there; states travel `via` a remote, with
+        `allow` as in `push`.
         """
         from aip.core.run.command import typed_command
-        from aip.shell.checks import compare
-        from aip.shell.workspace.settings import read_settings
+        from aip.shell.checks.compare import CompareRequest, compare
+        from aip.shell.checks.judging import Asked
 
         states, protect = _strings(states, "states"), _strings(protect, "protect")
         _require_together(tests_from=tests_from is not None, protect=bool(protect))
@@ -349,23 +362,31 @@ class Repository:
         if jobs < 1 or repeat < 1:
             raise AipError("invalid-argument", "the numbers of jobs and repeats must be positive")
         words = _strings(argv, "argv")
-        command = typed_command(words, timeout=timeout, output_limit=output_limit, kind=kind)
+        reports = [junit] if isinstance(junit, str | os.PathLike) else junit or ()
+        request = CompareRequest(
+            command=typed_command(words, timeout=timeout, output_limit=output_limit, kind=kind),
+            intent=intent,
+            states=states,
+            base=base,
+            asked=Asked(
+                junit=_strings(reports, "junit"),
+                accept_test_changes=accept_test_changes,
+                known_failures=_strings(known_failures, "known_failures"),
+            ),
+            cross=cross,
+            jobs=jobs,
+            repeat=repeat,
+            tests_from=tests_from,
+            protect=protect,
+        )
         with self._running(copy, cancel) as context:
-            store, reports = context.store, read_settings(self.root).config.verify.junit
-            job = compare.Job(command=command, report=junit, junit=reports)
-            request = compare.CompareRequest(
-                candidates=compare.choose_candidates(store, intent, states),
-                repeat=repeat,
-                tests_from=None if tests_from is None else references.state(store, tests_from),
-                protect=protect,
-            )
-            if cluster and via:
-                from aip.shell.checks.cluster import cluster_executor
+            if not (cluster and via):
+                return compare(context, request)
+            from aip.shell.checks.cluster import cluster_executor
 
-                allow = _strings(allow, "allow")
-                execute = cluster_executor(context, job, address=cluster, via=via, allow=allow)
-                return compare.compare(context, request, execute, None)
-            return compare.compare_here(context, request, job, jobs)
+            allow = _strings(allow, "allow")
+            elsewhere = partial(cluster_executor, context, address=cluster, via=via, allow=allow)
+            return compare(context, request, elsewhere)
 
     def verify(
         self,
@@ -375,7 +396,7 @@ class Repository:
         copy: aip.CopyOptions | None = None,
         cancel: Cancel | None = None,
     ) -> aip.Verification:
-        """Runs the repository's own checks on a state's baseline, and then on the state."""
+        """Runs the repository's own checks on a state's base, and then judges the state by them."""
         from aip.shell.checks.verify import verify
 
         asked = _verify_options(options)
@@ -387,6 +408,7 @@ class Repository:
         state: str,
         options: aip.VerifyOptions | None = None,
         *,
+        start: str | None = None,
         dry_run: bool = False,
         copy: aip.CopyOptions | None = None,
         cancel: Cancel | None = None,
@@ -396,8 +418,8 @@ class Repository:
 
         asked = _verify_options(options)
         with self._running(copy, cancel) as context:
-            identity = references.state(context.store, state)
-            return apply_verified(context, identity, asked, dry_run=dry_run)
+            request = _restore_request(context.store, "apply", state, dry_run, start)
+            return apply_verified(context, request, asked)
 
     def probe(
         self,
@@ -515,12 +537,13 @@ class Repository:
             )
 
     def log(self, evidence: str, *, stderr: bool = False, tail: int | None = None) -> Log:
-        """The retained output of a run, or its last `tail` lines."""
+        """The retained output of a run, or its last `tail` lines. For a state, the run is the one
+        behind its verdict."""
         from aip.shell.store import queries
 
         with self._store() as store:
             return queries.log(
-                store, references.evidence(store, evidence), stderr=stderr, tail=tail
+                store, references.evidence_or_state(store, evidence), stderr=stderr, tail=tail
             )
 
     def decisions(self) -> list[DecisionInfo]:
@@ -651,13 +674,16 @@ class Repository:
             )
 
     def _change_workspace(
-        self, action: Literal["restore", "apply"], state: str, dry_run: bool
+        self,
+        action: Literal["restore", "apply"],
+        state: str,
+        dry_run: bool,
+        start: str | None = None,
     ) -> Restoration:
-        from aip.shell.workspace.restore import RestoreRequest, change_workspace
+        from aip.shell.workspace.restore import change_workspace
 
         with self._store(writes=not dry_run) as store:
-            identity = references.state(store, state)
-            request = RestoreRequest(action=action, state=identity, dry_run=dry_run)
+            request = _restore_request(store, action, state, dry_run, start)
             return change_workspace(store, self._workspace(store), request)
 
     def _relative(self, path: StrPath) -> str:
@@ -704,9 +730,23 @@ def _intent(store: Store, intent: str | None, title: str | None) -> Intent:
     raise AipError("usage", "give either an intent or a title", hint)
 
 
+def _restore_request(
+    store: Store, action: Literal["restore", "apply"], state: str, dry_run: bool, start: str | None
+) -> RestoreRequest:
+    from aip.shell.workspace.restore import RestoreRequest
+
+    return RestoreRequest(
+        action=action,
+        state=references.state(store, state),
+        start=None if start is None else references.state(store, start),
+        dry_run=dry_run,
+    )
+
+
 def _verify_options(given: aip.VerifyOptions | None) -> aip.VerifyOptions:
     options = given or aip.VerifyOptions()
-    return replace(options, run=_strings(options.run, "run"))
+    lists = ("run", "junit", "known_failures")
+    return replace(options, **{name: _strings(getattr(options, name), name) for name in lists})
 
 
 def _require_together(**given: bool) -> None:

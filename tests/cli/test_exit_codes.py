@@ -1,10 +1,14 @@
+from typing import get_args
+
 from aip.cli import exit_codes
-from aip.core.judge.verdicts import STATUS_OF
+from aip.core.judge.reasons import Reason
+from aip.core.judge.verification import status_of
 
 
 def test_every_reason_has_its_exit_code():
     codes = {
-        reason: exit_codes.of_verification(status, reason) for reason, status in STATUS_OF.items()
+        reason: exit_codes.of_verification(status_of(reason), reason)
+        for reason in [None, *get_args(Reason)]
     }
     assert {reason for reason, code in codes.items() if code != 3} == {
         None,

@@ -103,7 +103,7 @@ def test_users_text_cannot_drive_the_terminal(project):
     evil = "\x1b]0;evil\x07"
     project.commit({evil: evil + "\n"}, evil)
     evidence = project.repo.evaluate("HEAD", ["sh", "-c", 'printf %s "$0"; exit 1', evil]).id
-    project.repo.choose("HEAD", evil)
+    project.repo.choose("HEAD", evil, force=True)
     commands = [
         ["history"],
         ["state", "show"],

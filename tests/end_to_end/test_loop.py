@@ -127,7 +127,7 @@ def test_compare_finds_the_winner_and_sees_through_a_deleted_test(rivals, argv):
     assert rows["right"]["size"] == {"files": 1, "insertions": 1, "deletions": 1}
     assert [rivals.repo.state(name).verdict for name in rows] == ["pass", "fail", "unknown"]
     assert rivals.repo.get(rows["right"]["evidence"]).state == rows["right"]["state"]
-    assert [row["reason"] for row in rows.values()] == [None, "command_failed", "tests_lost"]
+    assert [row["reason"] for row in rows.values()] == [None, "command_failed", "needs_own_tests"]
 
 
 TWO = "def test_a(): assert {}\ndef {}(): assert 0\ndef test_c(): pass\n"
@@ -176,11 +176,9 @@ def test_a_deletion_is_seen_across_steps_and_against_a_listed_base(rivals):
 
 def test_the_copys_path_in_a_test_id_does_not_make_it_another_test(project):
     test = "import pytest\n@pytest.mark.parametrize('f', [__file__])\ndef test_f(f): assert {}\n"
-    project.commit({"test_x.py": test.format(0)}, "Import")
+    project.commit({"test_x.py": test.format("__import__('m').OK"), "m.py": "OK = 0"}, "Import")
     assert (
-        project.repo.compare(
-            ["pytest"], states=[project.commit({"test_x.py": test.format(1)})]
-        ).result
+        project.repo.compare(["pytest"], states=[project.commit({"m.py": "OK = 11"})]).result
         == "pass"
     )
 
@@ -191,7 +189,7 @@ def test_protected_tests_come_from_another_state(rivals):
     derived = rivals.repo.state(row["evaluated"])
     assert (derived.parents, derived.tree) == ((row["state"],), rivals.repo.state().tree)
     assert row["evidence"] in rivals.repo.choose("right", "Honest").evidence
-    assert rivals.repo.state("cheat").verdict == "fail"
+    assert rivals.repo.state("cheat").verdict is derived.verdict is None
     assert len(rivals.repo.compare(["true"], intent=rivals.intent).candidates) == 3
     assert (
         rivals.json("compare", "--intent", derived.intents[0], "--", "true", status=3)["candidates"]

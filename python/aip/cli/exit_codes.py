@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from aip.core.errors import Code
-    from aip.core.judge.verdicts import Reason, VerifyStatus
+    from aip.core.judge.reasons import Reason
+    from aip.core.judge.verification import VerifyStatus
     from aip.core.model.objects import Result
 
 DONE, ERROR, FAIL, NO_VERDICT, REFUSED = range(5)

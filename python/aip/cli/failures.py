@@ -12,6 +12,7 @@ from aip.core.errors import AipError, printable, storable
 _FLAGS = {
     "allow": "--allow PATH",
     "cluster": "--cluster",
+    "force": "--force",
     "intent": "--intent ID",
     "protect": "--protect",
     "record_unignored": "--record-unignored",

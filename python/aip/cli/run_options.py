@@ -109,3 +109,28 @@ def run_options(callback: Callback) -> Callback:
     for option in reversed(options):
         option(callback)
     return callback
+
+
+def judge_options(callback: Callback) -> Callback:
+    """`junit`, `accept_test_changes` and `known_failures`."""
+    options = [
+        click.option(
+            "--accept-test-changes", is_flag=True, help="Do not hold a state to its base's tests."
+        ),
+        click.option(
+            "--known-failure",
+            "known_failures",
+            metavar="PATTERN",
+            multiple=True,
+            help="Leave out matching tests that fail in the base too; repeatable.",
+        ),
+        click.option(
+            "--junit",
+            metavar="PATH",
+            multiple=True,
+            help="Read tests from this JUnit file, directory or glob; repeatable.",
+        ),
+    ]
+    for option in reversed(options):
+        option(callback)
+    return callback

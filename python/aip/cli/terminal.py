@@ -58,9 +58,13 @@ class Palette:
         return "\t".join(map(printable, line.split("\t"))) if self.is_terminal else line
 
 
+def width_of(text: str) -> int:
+    return len(re.sub(r"\x1b\[\d+m", "", text))
+
+
 def table(rows: Sequence[Sequence[str]], indent: str = "") -> Iterator[str]:
     """Aligns columns, leaving out those that are empty."""
-    widths = [[len(re.sub(r"\x1b\[\d+m", "", cell)) for cell in row] for row in rows]
+    widths = [list(map(width_of, row)) for row in rows]
     columns = [max(column) for column in zip(*widths, strict=True)]
     for row, own in zip(rows, widths, strict=True):
         cells = [

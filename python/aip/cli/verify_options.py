@@ -7,18 +7,20 @@ from typing import Any
 import click
 
 from aip.cli.options import STATE
-from aip.cli.run_options import Callback, copy_options, timeout_option
+from aip.cli.run_options import Callback, copy_options, judge_options, timeout_option
 from aip.cli.signals import default_signals
 from aip.cli.subcommand import Reply
 from aip.core import paths
 from aip.core.errors import printable
-from aip.core.judge.verdicts import VerifyOptions
+from aip.core.judge.verification import VerifyOptions
 
 _OPTIONS = [
     click.option(
-        "--baseline", type=STATE, help="The state that must pass first.  [default: the parent]"
+        "--baseline",
+        type=STATE,
+        help="The state that must pass first.  [default: the state's base]",
     ),
-    click.option("--no-baseline", is_flag=True, help="Skip the baseline, as for a bug fix."),
+    click.option("--no-baseline", is_flag=True, help="Let the base fail, as for a bug fix."),
     click.option(
         "--run",
         metavar="TEXT",
@@ -44,7 +46,7 @@ def verify_options(callback: Callback) -> Callback:
 
     for option in reversed(_OPTIONS):
         option(gathered)
-    return copy_options(without=("view",))(gathered)
+    return copy_options(without=("view",))(judge_options(gathered))
 
 
 def _ask(text: str) -> bool:

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct, structs
 
 from aip.core.diff.representations import FileDiff
 from aip.core.judge.comparison import Comparison
-from aip.core.judge.verdicts import Verification, VerifyOptions
+from aip.core.judge.verification import Verification, VerifyOptions
 from aip.core.model.changes import Change, DiffStyle, File
 from aip.core.model.objects import Result
 from aip.core.results import types
@@ -159,8 +159,10 @@ class Tools:
         offset: Offset = 0,
         limit: Bytes = 20_000,
     ) -> Excerpt:
-        """The output of a run, or its last `tail` lines."""
-        text = self._repository.log(evidence, stderr=stderr, tail=tail).text
+        """The output of a run, or its last `tail` lines. Give a state for the run behind its
+        verdict."""
+        found = self._repository.log(evidence, stderr=stderr, tail=tail)
+        text = found.text + (f"\n--- stderr ---\n{found.stderr}" if found.stderr else "")
         return Excerpt(
             text=text[offset : offset + limit],
             total=len(text),
@@ -240,13 +242,14 @@ class Tools:
         )
 
     @_tool("record")
-    def choose(self, state: StateName, reason: str) -> types.DecisionInfo:
-        """Record the decision for a state, over the other candidates of its intent."""
-        return self._repository.choose(state, reason)
+    def choose(self, state: StateName, reason: str, force: bool = False) -> types.DecisionInfo:
+        """Record the decision for a state, over the other candidates of its intent. One that
+        failed needs force."""
+        return self._repository.choose(state, reason, force=force)
 
     @_tool("record")
     def verify(self, state: StateName, no_baseline: bool = False) -> Verification:
-        """Run the repository's own checks in fresh copies of a state's parent and of the state.
+        """Judge a state by the repository's own checks, and by its base's tests.
         Use no_baseline for a bug fix. Commands that the user has not approved are refused."""
         options = VerifyOptions(
             no_baseline=no_baseline,
@@ -283,6 +286,8 @@ class Tools:
         argv: list[str],
         intent: str | None = None,
         states: tuple[StateName, ...] = (),
+        base: StateName | None = None,
+        cross: bool = False,
         jobs: int = 1,
         repeat: int = 1,
         tests_from: StateName | None = None,
@@ -293,11 +298,14 @@ class Tools:
         fresh: bool = False,
         cwd: str | None = None,
     ) -> Comparison:
-        """Evaluate an intent's candidates, or the given states, and their base."""
+        """Judge an intent's candidates, or the given states, by their base's tests. With cross,
+        each one's new tests also run on the base and on its rivals, to rank them."""
         return self._repository.compare(
             argv,
             intent=intent,
             states=states,
+            base=base,
+            cross=cross,
             jobs=jobs,
             repeat=repeat,
             tests_from=tests_from,
@@ -336,7 +344,7 @@ class Tools:
 
     @_tool("write")
     def apply(self, state: StateName, dry_run: bool = False) -> Restoration:
-        """Write a state's change from its parent into the workspace."""
+        """Write a candidate's whole change into the workspace."""
         return self._repository.apply(state, dry_run=dry_run)
 
     @_tool("write")

@@ -12,7 +12,7 @@ from aip.cli.render.verification import verification_lines
 from aip.cli.signals import cancellation
 from aip.cli.subcommand import Reply, command, paint, repository
 from aip.cli.verify_options import verify_options
-from aip.core.judge.verdicts import VerifyOptions
+from aip.core.judge.verification import VerifyOptions
 from aip.core.results.verified_apply import VerifiedApplication
 from aip.core.run.command import CopyOptions
 from aip.repository import Repository
@@ -20,6 +20,9 @@ from aip.repository import Repository
 
 @command("apply", "aip apply fix-b --verify --no-baseline")
 @click.argument("state", type=STATE)
+@click.option(
+    "--from", "start", type=STATE, help="Write the change from this state.  [default: its base]"
+)
 @dry_run_option
 @click.option(
     "--verify",
@@ -28,27 +31,33 @@ from aip.repository import Repository
 )
 @verify_options
 def apply_command(
-    state: str, dry_run: bool, verify: bool, options: VerifyOptions, copy: CopyOptions
+    state: str,
+    start: str | None,
+    dry_run: bool,
+    verify: bool,
+    options: VerifyOptions,
+    copy: CopyOptions,
 ) -> Reply:
-    """Write a state's change from its parent into the workspace.
+    """Write a candidate's whole change into the workspace.
 
-    HEAD stays. If any path matches neither its before nor its after image, nothing is written.
+    What HEAD already has is left out, and HEAD stays. If a path matches none of the candidate's
+    versions, nothing is written.
     """
     opened, context = repository(), click.get_current_context()
     if verify:
         with cancellation() as cancel:
             checked = opened.apply_verified(
-                state, options, dry_run=dry_run, copy=copy, cancel=cancel
+                state, options, start=start, dry_run=dry_run, copy=copy, cancel=cancel
             )
         return Reply(
             checked,
             _verified_lines(opened, checked),
             exit_codes.of_verification(checked.status, checked.reason),
         )
-    for name in context.params.keys() - {"state", "dry_run", "verify"}:
+    for name in context.params.keys() - {"state", "start", "dry_run", "verify"}:
         if context.get_parameter_source(name) == ParameterSource.COMMANDLINE:
             raise click.UsageError("The options of verify need --verify.")
-    result = opened.apply(state, dry_run=dry_run)
+    result = opened.apply(state, start=start, dry_run=dry_run)
     return Reply(result, restoration_lines(result))
 
 

@@ -13,7 +13,8 @@ from aip.cli.subcommand import Reply, command, repository
 @click.option(
     "--over", type=STATE, multiple=True, help="A rival.  [default: the intent's other candidates]"
 )
-def choose_command(state: str, reason: str, over: tuple[str, ...]) -> Reply:
+@click.option("--force", is_flag=True, help="Choose it although it failed a check.")
+def choose_command(state: str, reason: str, over: tuple[str, ...], force: bool) -> Reply:
     """Record the decision for a state, over its rivals."""
-    decision = repository().choose(state, reason, rivals=over or None)
+    decision = repository().choose(state, reason, rivals=over or None, force=force)
     return Reply(decision, [f"Decision {decision_line(decision)}"])

@@ -1,9 +1,11 @@
 """`aip evidence`."""
 
+from itertools import chain
+
 import click
 
 from aip.cli.options import EVIDENCE, STATE
-from aip.cli.render.evidence import evidence_row, log_lines
+from aip.cli.render.evidence import error_lines, evidence_row, log_lines
 from aip.cli.subcommand import Reply, command, paint, repository
 from aip.cli.terminal import table
 from aip.core.model.objects import Result
@@ -44,11 +46,15 @@ def list_(state: str | None) -> Reply:
     return Reply({"evidence": found}, table(rows) if rows else ["No evidence yet"])
 
 
-@command("log", "aip evidence log 91c2 --tail 40", group=evidence_command)
-@click.argument("evidence", type=EVIDENCE)
+@command("log", "aip evidence log fix-a --tail 40", group=evidence_command)
+@click.argument("evidence", type=EVIDENCE, metavar="EVIDENCE|STATE")
 @click.option("--stderr", is_flag=True, help="Standard error instead of standard output.")
 @click.option("--tail", type=click.IntRange(0), metavar="N", help="Only the last N lines.")
 def log(evidence: str, stderr: bool, tail: int | None) -> Reply:
-    """Print the output that a run left."""
+    """Print the output that a run left.
+
+    For a state, that is the run behind its verdict, with both streams unless it passed. Standard
+    error is also shown if standard output is empty.
+    """
     found = repository().log(evidence, stderr=stderr, tail=tail)
-    return Reply(found, log_lines(found))
+    return Reply(found, chain(log_lines(found), error_lines(found)))

@@ -7,6 +7,7 @@ import click
 from aip.cli.options import INTENT
 from aip.cli.subcommand import Reply, command, paint, repository
 from aip.core.errors import printable
+from aip.core.model.effects import DERIVED_ID
 from aip.core.model.history import outline
 from aip.core.model.ids import StateId
 from aip.core.results.types import HistoryEntry
@@ -17,13 +18,22 @@ from aip.core.results.types import HistoryEntry
 def history_command(intent: str | None) -> Reply:
     """Draw every state with its intent, labels and verdict.
 
-    Parents are above their children, and @ marks HEAD.
+    Parents are above their children, and @ marks HEAD. The states that checks derive are drawn
+    only if something refers to them.
     """
     entries = repository().history(intent=intent)
     return Reply({"states": entries}, _graph({entry.id: entry for entry in entries}))
 
 
+def _is_aid(entry: HistoryEntry) -> bool:
+    return DERIVED_ID in entry.intents and not (entry.head or entry.labels or entry.chosen)
+
+
 def _graph(entries: dict[StateId, HistoryEntry]) -> Iterator[str]:
+    parents = {
+        parent for entry in entries.values() for parent in entry.parents if not _is_aid(entry)
+    }
+    entries = {key: entry for key, entry in entries.items() if key in parents or not _is_aid(entry)}
     for identity, lead in outline({key: entry.parents for key, entry in entries.items()}):
         entry = entries[identity]
         marks = [paint.bold("HEAD")] if entry.head else []

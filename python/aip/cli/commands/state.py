@@ -41,6 +41,21 @@ def _state_lines(state: StateInfo) -> Iterator[str]:
             ("verdict", paint.result(state.verdict) if state.verdict else "none yet"),
         ]
     )
+    if state.verdicts:
+        yield "\nVerdicts"
+    for each in state.verdicts:
+        how = (
+            f"against {paint.id(each.base)}"
+            if each.base
+            else ""
+            if each.judgement
+            else "by evaluate"
+        )
+        waived = f"waiving {', '.join(each.waived)}" if each.waived else ""
+        commands, reason = printable("; ".join(each.commands)), printable(each.reason or "")
+        words = [paint.result(each.result), commands, how, reason, printable(waived)]
+        yield "  " + "  ".join(filter(None, words))
+        yield from [f"    {printable(each.cause)}"] if each.cause else []
     if state.evidence:
         yield "\nEvidence"
         yield from table([evidence_row(each, with_state=False) for each in state.evidence], "  ")

@@ -8,7 +8,7 @@ from aip.cli.render.verification import verification_lines
 from aip.cli.signals import cancellation
 from aip.cli.subcommand import Reply, command, repository
 from aip.cli.verify_options import verify_options
-from aip.core.judge.verdicts import VerifyOptions
+from aip.core.judge.verification import VerifyOptions
 from aip.core.run.command import CopyOptions
 
 

@@ -34,6 +34,16 @@ def log_lines(found: Log) -> Iterator[str]:
     if found.cut is not None:
         marker = f"\n[output truncated: {found.bytes:,} bytes in all]\n"
         text = text[: found.cut] + marker + text[found.cut :]
+    return _content(text)
+
+
+def error_lines(found: Log) -> Iterator[str]:
+    if found.stderr:
+        yield paint.dim("--- stderr ---")
+        yield from _content(found.stderr)
+
+
+def _content(text: str) -> Iterator[str]:
     return map(paint.content, text.removesuffix("\n").split("\n") if text else ())
 
 
@@ -49,7 +59,9 @@ def output_tail(repository: Repository, evidence: str, *, merged: bool = False) 
 
 def decision_line(decision: DecisionInfo) -> str:
     evidence = plural(len(decision.evidence), "piece of evidence", "pieces of evidence")
+    forced = ", although it failed" if decision.forced else ""
     return (
         f"{paint.id(decision.id)} chose {paint.id(decision.chosen)} over "
-        f"{plural(len(decision.rivals), 'rival')}, on {evidence}: {printable(decision.reason)}"
+        f"{plural(len(decision.rivals), 'rival')}, on {evidence}{forced}: "
+        f"{printable(decision.reason)}"
     )

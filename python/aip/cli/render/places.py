@@ -3,16 +3,12 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
+from aip.cli.render.findings import labelled, wrapped
 from aip.cli.subcommand import paint
 from aip.core.errors import printable
 from aip.core.judge.doubts import listed
 
 _PLACES = {"view": "views", "fresh": "fresh copies", "reused": "reused copies"}
-_HINTS = {
-    "change_not_read": "--allow-unread gives a verdict although the change was never read",
-    "ignored_path_missing": "--with PATH brings an ignored path into the copy",
-    "workspace_changed": "--fresh runs in a copy, which no edit can reach",
-}
 
 
 def place_lines(
@@ -21,7 +17,7 @@ def place_lines(
     used = [_PLACES[place] for place in dict.fromkeys(places) if place]
     if used:
         why = f"; no view, since {printable(no_view)}" if no_view else ""
-        yield paint.dim(f"Ran in {' and '.join(used)}{why}")
+        yield from map(paint.dim, wrapped(f"Ran in {' and '.join(used)}{why}"))
         yield from directory_lines(root, cwd)
 
 
@@ -29,7 +25,7 @@ def directory_lines(root: str, cwd: str) -> Iterator[str]:
     """For a caller who may expect the command to run where they stand."""
     if os.path.normpath(os.path.join(root, cwd)) != os.getcwd():
         where = "at the repository's root" if cwd == "." else f"in {printable(cwd)}"
-        yield f"{paint.yellow('note:')} the command ran {where}; --cwd . runs it where you are"
+        yield from labelled("note", f"the command ran {where}; --cwd . runs it where you are")
 
 
 def sight_remarks(
@@ -41,8 +37,3 @@ def sight_remarks(
         yield f"the copy lacked {listed(lacked)}"
     elif lacked and skips:
         yield f"tests were skipped, and the copy lacked {listed(lacked)}"
-
-
-def hint_lines(reasons: Iterable[str | None]) -> Iterator[str]:
-    hints = (_HINTS[reason] for reason in dict.fromkeys(reasons) if reason in _HINTS)
-    return (f"{paint.cyan('hint:')} {hint}" for hint in hints)

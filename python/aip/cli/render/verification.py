@@ -2,29 +2,29 @@
 
 from collections.abc import Iterator
 
-from aip.cli.render import places
+from aip.cli.render import findings, places
 from aip.cli.render.evidence import output_tail
 from aip.cli.subcommand import paint
 from aip.cli.terminal import table
-from aip.core import durations, paths
+from aip.core import durations
 from aip.core.errors import itemize, printable
-from aip.core.judge.verdicts import Phase, Verification
+from aip.core.judge.verification import Phase, Verification
 from aip.repository import Repository
-
-_HINTS = {
-    "policy_refused": "approve at a terminal, allow in config.toml, or pass --trust-repo-config",
-    "no_verify_commands": f"list commands under [verify] in {paths.CONFIG_FILE}, or pass --run",
-    "baseline_failed": "the checks failed before this state too; for a bug fix, use --no-baseline",
-}
 
 
 def verification_lines(opened: Repository, result: Verification) -> Iterator[str]:
     if result.checks_edited:
         yield f"{paint.yellow('note:')} this state edits [verify]; its edit was not used"
+    against = f", against {paint.id(result.base)}" if result.base and not result.baseline else ""
     for name, phase in (("baseline", result.baseline), ("candidate", result.after)):
         if phase and (phase.commands or phase.gate):
-            yield f"{paint.bold(name)} {paint.id(phase.state)}"
+            yield f"{paint.bold(name)} {paint.id(phase.state)}{against}"
             yield from _phase_lines(opened, phase)
+    if result.rerun:
+        yield paint.bold("candidate with the base's tests")
+        yield from _phase_lines(opened, result.rerun)
+    if result.test_paths:
+        yield itemize(f"test paths changed: {len(result.test_paths):,}", result.test_paths)
     if result.tests:
         for name in ("fixed", "broken", "added", "removed", "skipped"):
             if tests := getattr(result.tests, name):
@@ -33,10 +33,11 @@ def verification_lines(opened: Repository, result: Verification) -> Iterator[str
         yield itemize("Nothing ran, because these commands are not approved:", result.refused)
     used = [phase.place for phase in (result.baseline, result.after) if phase]
     yield from places.place_lines(opened.root, used, result.cwd, result.no_view)
+    yield from findings.unchecked_lines([result.unchecked] if result.status == "pass" else [])
     yield paint.result(result.status) + (f": {result.reason}" if result.reason else "")
-    if result.reason in _HINTS:
-        yield f"{paint.cyan('hint:')} {_HINTS[result.reason]}"
-    yield from places.hint_lines([result.reason])
+    if (after := result.after) and after.cause not in [None, *(c.cause for c in after.commands)]:
+        yield from findings.wrapped(after.cause or "", "  ")
+    yield from findings.hint_lines([result.reason], result.failing_everywhere)
 
 
 def _phase_lines(opened: Repository, phase: Phase) -> Iterator[str]:
@@ -61,5 +62,9 @@ def _phase_lines(opened: Repository, phase: Phase) -> Iterator[str]:
         yield line
         if each.status != "pass":
             yield from (f"    {line}" for line in output_tail(opened, each.evidence, merged=True))
-    remarks = places.sight_remarks(phase.reason, phase.unread, phase.lacked)
-    yield from (f"  {remark}" for remark in remarks)
+    remarks = [
+        *findings.naming("fails", phase.failing),
+        *findings.naming("known to fail:", phase.excused),
+        *places.sight_remarks(phase.reason, phase.unread, phase.lacked),
+    ]
+    yield from (line for remark in remarks for line in findings.wrapped(remark, "  ", "    "))

@@ -2,19 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from typing import Literal
 
 from msgspec import Struct
 
 from aip.core import paths
 from aip.core.errors import printable
+from aip.core.judge.build_files import is_manifest
+from aip.core.judge.reasons import Doubt
 from aip.core.judge.test_paths import is_test_path
 from aip.core.run.languages import is_compiled, language_of, leaves_output
 from aip.core.run.redirect import stem
-
-DoubtReason = Literal[
-    "change_not_read", "ignored_path_missing", "stale_output", "workspace_changed"
-]
 
 _NAMED = 3
 _MAKEFILE = re.compile(r"(^|/)(GNUmakefile|[Mm]akefile|[^/]*\.mk)$")
@@ -24,19 +21,22 @@ _NOT_THERE = re.compile(
     r"|no module named|cannot import|missing",
     re.IGNORECASE,
 )
+_NO_PACKAGE = (
+    r"No module named '?\w+'?(\s|$)|PackageNotFoundError|DistributionNotFound"
+    r"|No matching distribution"
+    r"|Cannot find (module|package) '[^./]|no matching package named|failed to (download|get `)"
+    r"|no required module provides|missing go\.sum entry|cannot find (module providing )?package"
+    r"|Could not resolve (all )?(dependencies|files)|Could not find gem|in locally installed gems"
+)
 _SELF_CONTAINED = "use a command that configures its own build, or bring data into the copy"
-
-
-class Doubt(Struct, frozen=True, kw_only=True):
-    reason: DoubtReason
-    cause: str
 
 
 class Observed(Struct, frozen=True, kw_only=True):
     """One state's run. `watched` is the source in which the state differs from the workspace or,
     as `own` does, from its base; `unread` is the part that nothing opened. `shows_output` says that
     something built earlier was in sight. `lacking` are the ignored paths of the workspace that a
-    copy did not have, and `deleted` the source that the state has not."""
+    copy did not have, `deleted` the source that the state has not, and `changed` all its paths that
+    differ."""
 
     passed: bool
     watched: Sequence[str] = ()
@@ -45,6 +45,7 @@ class Observed(Struct, frozen=True, kw_only=True):
     shows_output: bool = False
     lacking: Sequence[str] = ()
     deleted: Sequence[str] = ()
+    changed: Sequence[str] = ()
     output: str = ""
 
     @property
@@ -68,6 +69,13 @@ def doubt_about(run: Observed, *, allow_unread: bool) -> Doubt | None:
     if not run.passed and (missed := missed_paths(run.lacking, run.output)):
         cause = f"the command needs {listed(missed)}, which the copy lacked; {_SELF_CONTAINED}"
         return Doubt(reason="ignored_path_missing", cause=cause)
+    manifests = [] if run.passed or run.misses_deleted_file else [*filter(is_manifest, run.changed)]
+    if manifests and re.search(_NO_PACKAGE, run.output):
+        cause = (
+            f"it changes {listed(manifests)}, and fails for want of a package; "
+            "install that in the workspace, or use a command that installs"
+        )
+        return Doubt(reason="dependencies_changed", cause=cause)
     return None
 
 
@@ -128,7 +136,7 @@ def listed(found: Sequence[str]) -> str:
     return ", ".join(map(printable, found[:_NAMED])) + more
 
 
-def stale_suspects(run: Observed, changed: Sequence[str], *, build_tracks_inputs: bool) -> set[str]:
+def stale_suspects(run: Observed, *, build_tracks_inputs: bool) -> set[str]:
     """The patterns for names in old output that could have decided the run in the state's place."""
     compiled = [path for path in run.deleted if is_compiled(path) and leaves_output(path)]
     # A plain Makefile often knows nothing of headers, or of itself.
@@ -142,5 +150,5 @@ def stale_suspects(run: Observed, changed: Sequence[str], *, build_tracks_inputs
     found.update(re.sub(r"([*?[])", r"[\1]", name) for name in copied)
     if not build_tracks_inputs:
         found.update(["*"] if compiled else [])
-        found.update("*.o" for path in changed if _MAKEFILE.search(path))
+        found.update("*.o" for path in run.changed if _MAKEFILE.search(path))
     return found

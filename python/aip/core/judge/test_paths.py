@@ -1,13 +1,55 @@
-"""Which paths are tests, by each language's conventions."""
+"""Which paths are tests, their data, or a runner's own configuration."""
 
 import re
+from collections.abc import Sequence
 
-_TEST_PATH = re.compile(
-    r"(^|/)(tests?|testing|specs?|__tests__|__mocks__|__snapshots__|testdata|fixtures|e2e)/"
-    r"|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py|[^/]*[_.-](test|tests|spec)\.\w+)$"
-    r"|(^|/)\w+(Test|Tests|IT|Spec)\.(java|kt|scala|cs|swift|php)$"
+from aip.core.rules.path_patterns import Patterns
+from aip.core.run.languages import language_of
+
+_TESTS = re.compile(
+    r"(^|/)(\w+[_-])?([Tt]ests?|__tests__|__snapshots__|test[_-]?(data|suite|cases)|unittests?)/"
+    r"|(^|/)(fixtures|__fixtures__|e2e|cypress|\w+\.Tests?|src/\w+Test|src/testFixtures)/"
+    r"|^(testing|specs?|t)/|(^|/)specs?/.*\.(rb|[jt]sx?)$"
+    r"|(^|/)(test[_-][^/]*|tests?\.\w+|runtests?\.\w+|[^/]*[_.-](test|tests|unittest)\.\w+)$"
+    r"|(\.spec\.\w+|_spec\.(rb|lua|[jt]s)|\.(bats|feature|snap|golden|expected|ambr))$"
+    r"|\.(approved|verified|golden|expected)\.\w+$"
+    r"|(^|/)\w+(Test|Tests|IT|Spec)\.(java|kt|scala|groovy|cs|swift|php)$"
+)
+_TEST_DATA = re.compile(r"(^|/)(expected|golden|snapshot)s?([_.-][^/]*$|/)|[_-]expected\.\w+$")
+_RUNNER_SETTINGS = re.compile(
+    r"(^|/)(conftest\.py|(site|user)customize\.py|\.?pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py"
+    r"|(jest|vitest|karma|playwright|ava)\.(config|conf|setup|workspace)\.\w+|setupTests\.\w+"
+    r"|\.mocharc\.\w+|\.rspec|phpunit\.xml(\.dist)?|testng\.xml|junit-platform\.properties"
+    r"|nextest\.toml|CTest(Custom|Config)\.cmake(\.in)?)$"
+    # At the top, these take the runner's own place under `python -m`.
+    r"|(^|/)__mocks__/|^(pytest|unittest)(\.py$|/)"
 )
 
 
+def is_runner_setting(path: str) -> bool:
+    """Whether it can change how tests run, and is none itself."""
+    return bool(_RUNNER_SETTINGS.search(path))
+
+
 def is_test_path(path: str) -> bool:
-    return bool(_TEST_PATH.search(path))
+    """By the languages' conventions."""
+    is_data = bool(_TEST_DATA.search(path)) and not language_of(path)
+    return is_data or bool(_TESTS.search(path)) or is_runner_setting(path)
+
+
+class TestPaths:
+    """The conventions, with a project's own `patterns`. One that starts with `!` excepts paths.
+    Raises `MalformedPattern`."""
+
+    __test__ = False
+
+    def __init__(self, patterns: Sequence[str] = ()) -> None:
+        numbered = list(enumerate(patterns))
+        self._more = Patterns({n: each for n, each in numbered if not each.startswith("!")})
+        self._fewer = Patterns({n: each[1:] for n, each in numbered if each.startswith("!")})
+        self._has_patterns = bool(patterns)
+
+    def __call__(self, path: str) -> bool:
+        if not self._has_patterns:
+            return is_test_path(path)
+        return (is_test_path(path) or self._more.covers(path)) and not self._fewer.covers(path)

@@ -27,6 +27,7 @@ _CLASSES: dict[tuple[str, int], type[Object]] = {
     ("evidence", 1): objects.ReportedEvidence,
     ("evidence", 2): objects.ExecutedEvidence,
     ("decision", 1): objects.Decision,
+    ("judgement", 1): objects.Judgement,
 }
 _Additions = list[str | objects.Count | bool | list[str]]
 _VERSIONS = {shape: version for (_, version), shape in _CLASSES.items()}
@@ -100,7 +101,7 @@ def decode(data: bytes, expected: type[T]) -> T:
 
 def _is_extended(value: Object, known: bytes, data: bytes) -> bool:
     """Whether `data` is `known` plus fields that a later release has added."""
-    if not isinstance(value, Evidence | objects.Decision):
+    if not isinstance(value, Evidence | objects.Decision | objects.Judgement):
         return False
     names = {"type", *value.__struct_encode_fields__}
     try:

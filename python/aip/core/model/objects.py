@@ -187,6 +187,23 @@ class Decision(Object, frozen=True, kw_only=True, tag="decision"):
     reason: str
     rivals: tuple[_ObjectRef, ...] = ()
     evidence: tuple[_EvidenceRef, ...] = ()
+    forced: bool = False
+
+
+class Judgement(Object, frozen=True, kw_only=True, tag="judgement"):
+    """What the judge made of a state. The first `evidence` decided it, and `waived` is how it was
+    loosened."""
+
+    state: _StateRef
+    base: _StateRef | None = None
+    commands: tuple[str, ...]
+    directory: str
+    result: Result
+    reason: str = ""
+    cause: str = ""
+    evidence: tuple[_EvidenceRef, ...]
+    waived: tuple[str, ...] = ()
+    recorded_at: str
 
 
 def type_name(value: Object | type[Object]) -> str:

@@ -15,6 +15,7 @@ from aip.core.model.objects import (
     ExecutedEvidence,
     Inputs,
     Intent,
+    Judgement,
     Object,
     Operation,
     State,
@@ -82,6 +83,8 @@ def references(value: Object) -> Mapping[str | None, Sequence[ObjectId]]:
             return {"state": [value.state], "operation": value.operations}
         case Decision():
             return {None: [value.chosen, *value.rivals], "evidence": value.evidence}
+        case Judgement():
+            return {"state": [value.state, *filter(None, [value.base])], "evidence": value.evidence}
     return {}
 
 
@@ -127,6 +130,9 @@ def _check(value: Object) -> None:
             _require(value.title.strip(), "its title is empty")
         case Decision():
             _require(value.reason.strip(), "its reason is empty")
+        case Judgement():
+            _require(value.evidence, "it rests on no evidence")
+            _require((value.result == "pass") != bool(value.reason), "only a pass has no reason")
         case ExecutedEvidence():
             exited = value.termination == "exited"
             _require(exited == (value.exit_code is not None), "only an exit has an exit code")

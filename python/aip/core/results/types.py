@@ -10,6 +10,7 @@ from aip.core.model.ids import (
     DecisionId,
     EvidenceId,
     IntentId,
+    JudgementId,
     ObjectId,
     OperationId,
     StateId,
@@ -90,15 +91,18 @@ class EvidenceInfo(Struct, frozen=True, kw_only=True):
 
 
 class DecisionInfo(Struct, frozen=True, kw_only=True):
+    """`forced` says that the chosen state had failed."""
+
     id: DecisionId
     chosen: ObjectId
     reason: str
     rivals: tuple[ObjectId, ...]
     evidence: tuple[EvidenceId, ...]
+    forced: bool
 
 
 class HistoryEntry(Struct, frozen=True, kw_only=True):
-    """`verdict` is the result of the latest local evaluate, compare or verify."""
+    """`verdict` is the worst of its verdicts, of which it has one for each command."""
 
     id: StateId
     parents: tuple[StateId, ...]
@@ -112,7 +116,23 @@ class HistoryEntry(Struct, frozen=True, kw_only=True):
     chosen: bool
 
 
+class VerdictInfo(Struct, frozen=True, kw_only=True):
+    """One that `evaluate` gave has no `judgement`. The first `evidence` decided it, and `waived` is
+    how the judge was loosened."""
+
+    commands: Sequence[str]
+    result: Result
+    reason: str | None = None
+    cause: str | None = None
+    base: StateId | None = None
+    judgement: JudgementId | None = None
+    waived: Sequence[str] = ()
+    evidence: Sequence[EvidenceId]
+    recorded_at: str
+
+
 class StateInfo(HistoryEntry, frozen=True, kw_only=True):
+    verdicts: Sequence[VerdictInfo]
     evidence: Sequence[EvidenceInfo]
     decisions: Sequence[DecisionInfo]
 
@@ -131,10 +151,12 @@ class ObjectInfo(Struct, frozen=True, kw_only=True):
 
 
 class Log(Struct, frozen=True, kw_only=True):
-    """Retained output. If some is missing, `cut` is the index in `text` where it belongs."""
+    """Retained output. If some is missing, `cut` is the index in `text` where it belongs.
+    `stderr` is the other stream, where `text` alone may not say what happened."""
 
     id: EvidenceId
     text: str
+    stderr: str | None
     bytes: int
     truncated: bool
     cut: int | None

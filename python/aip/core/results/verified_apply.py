@@ -1,6 +1,7 @@
 """What `apply_verified` returns. It stands apart so that other commands need not load the judge."""
 
-from aip.core.judge.verdicts import Reason, Verification, VerifyStatus
+from aip.core.judge.reasons import Reason
+from aip.core.judge.verification import Verification, VerifyStatus
 from aip.core.results.types import Restoration
 
 

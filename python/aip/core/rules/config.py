@@ -23,7 +23,12 @@ class RunConfig(_Table, frozen=True):
 
 
 class JudgeConfig(_Table, frozen=True):
+    tests: tuple[str, ...] = ()
+    junit: tuple[str, ...] = ()
+    cross: bool = False
     allow_unread: bool = False
+    accept_test_changes: bool = False
+    known_failures: tuple[str, ...] = ()
 
 
 class VerifyConfig(_Table, frozen=True):

@@ -1,7 +1,7 @@
 """Keeps secrets out of stored text, and cuts output to size without splitting one open."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 MARGIN = 64 << 10
@@ -86,11 +86,10 @@ class Redactor:
     def text(self, text: str) -> str:
         return self.data(_raw(text)).decode(errors="backslashreplace")
 
-    def finds_any(self, texts: Iterable[str]) -> bool:
-        """If not, none of them needs redacting. That is quicker to ask of many at once."""
-        joined = _raw("\n".join(texts))
+    def may_find(self, text: str) -> bool:
+        """If not, no part of it needs redacting."""
         clues = [*(value for value, _ in self._secrets), *(c for each, _ in _SHAPES for c in each)]
-        return self.enabled and any(clue in joined for clue in clues)
+        return self.enabled and any(map(_raw(text).__contains__, clues))
 
     def retain(self, stream: Captured, head: int, tail: int) -> Retained:
         """At most `head` bytes from the start and `tail` from the end, redacted before the cut."""

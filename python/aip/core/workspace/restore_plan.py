@@ -9,7 +9,7 @@ from aip.core.model import editing
 from aip.core.model.editing import NewTrees
 from aip.core.model.ids import TreeId
 from aip.core.model.objects import Entry
-from aip.core.model.trees import Delta, Trees, directories_below, edits_from, find
+from aip.core.model.trees import Delta, Trees, diff, directories_below, edits_from, find
 
 
 def applied(trees: Trees, current: TreeId, change: Sequence[Delta]) -> NewTrees:
@@ -85,3 +85,14 @@ def refuse(obstacles: Mapping[str, str]) -> None:
             "nothing was written; AIP never touches what is ignored or in the way, so move it first"
         )
         raise path_error("conflict", headline, obstacles, hint)
+
+
+def whole_change(trees: Trees, steps: Sequence[TreeId], current: TreeId) -> list[Delta]:
+    """From the first of the steps to the last. A file of `current` may be at any step between."""
+    first, *between, last = steps
+    change = {path: (before, after) for path, before, after in diff(trees, first, last)}
+    for step in between:
+        for path, before, after in diff(trees, step, last):
+            if _file_at(trees, current, path) == before:
+                change[path] = (before, after)
+    return [(path, *change[path]) for path in sorted(change, key=str.encode)]

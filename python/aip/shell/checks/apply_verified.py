@@ -2,8 +2,8 @@
 
 from msgspec.structs import asdict, replace
 
-from aip.core.judge.verdicts import Reason, VerifyOptions
-from aip.core.model.ids import StateId
+from aip.core.judge.reasons import Reason
+from aip.core.judge.verification import VerifyOptions
 from aip.core.results.verified_apply import VerifiedApplication
 from aip.shell.checks.verify import verify
 from aip.shell.run.runner import RunContext
@@ -11,10 +11,9 @@ from aip.shell.workspace.restore import RestoreRequest, change_workspace, record
 
 
 def apply_verified(
-    context: RunContext, state: StateId, asked: VerifyOptions, *, dry_run: bool
+    context: RunContext, request: RestoreRequest, asked: VerifyOptions
 ) -> VerifiedApplication:
-    store, workspace = context.store, context.source
-    request = RestoreRequest(action="apply", state=state)
+    store, workspace, dry_run = context.store, context.source, request.dry_run
     result = change_workspace(store, workspace, replace(request, dry_run=True))
     if dry_run or not result.changes:
         if not dry_run:
@@ -23,7 +22,7 @@ def apply_verified(
         return VerifiedApplication(
             **asdict(result), status="not_run", reason=reason, verification=None
         )
-    derived, saved = record_applied(store, workspace, state)
+    derived, saved = record_applied(store, workspace, request)
     checked = verify(context, derived, asked)
     if checked.status == "pass":
         result = change_workspace(

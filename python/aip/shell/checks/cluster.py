@@ -13,13 +13,14 @@ from msgspec.structs import replace
 
 from aip import __version__
 from aip.core.errors import AipError, printable
-from aip.core.judge.comparison import Trial
+from aip.core.judge.table import Trial
 from aip.core.model import encoding, validity
 from aip.core.model.ids import EvidenceId, ObjectId, StateId
 from aip.core.model.objects import Attachment, ExecutedEvidence, Object, Stream
 from aip.core.run.command import CopyOptions
 from aip.core.secrets.redaction import Redactor
-from aip.shell.checks.compare import CANCELLED, Executor, Job, run_trial
+from aip.shell.checks.execution import run_trial
+from aip.shell.checks.trials import CANCELLED, Executor, Job
 from aip.shell.git import program
 from aip.shell.git.rules import GitRules
 from aip.shell.places.place import Subject
@@ -44,7 +45,7 @@ _CONNECT_SECONDS = 10
 _WORKERLESS_SECONDS = 60
 _CANCEL_SECONDS = 10
 _POLL_SECONDS = 0.25
-_LOST = "its workers were lost, or the scheduler was"
+_LOST = Trial(reason="did_not_run", cause="its workers were lost, or the scheduler was")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +75,7 @@ def cluster_executor(
     with ExitStack() as stack:
         in_checkout = layout.follows_git() and bool(GitRules(layout.root, stack).checkout_of(""))
 
-    def execute(subjects: Sequence[Subject]) -> list[Trial | str]:
+    def execute(subjects: Sequence[Subject]) -> list[Trial]:
         if not (states := [subject.state for subject in subjects]):
             return []
         assignment = _Assignment(
@@ -86,7 +87,7 @@ def cluster_executor(
             in_checkout=in_checkout,
         )
         with _connect(address) as client, client.as_current():
-            push(context.store, via, states, allow)
+            push(context.store, via, [*states, *(b for s in subjects for b in s.bases)], allow)
             return _gather(context, client, assignment, subjects)
 
     return execute
@@ -104,14 +105,14 @@ def _connect(address: str) -> Any:
 
 def _gather(
     context: RunContext, client: Any, assignment: _Assignment, subjects: Sequence[Subject]
-) -> list[Trial | str]:
+) -> list[Trial]:
     """Dask runs a lost worker's task again elsewhere. Each result is published as it arrives."""
     import distributed
 
     stop = distributed.Event(assignment.stop_event, client=client)
     futures = [client.submit(_work, __version__, assignment, each, pure=False) for each in subjects]
     states = [subject.state for subject in subjects]
-    results: dict[int, Trial | str] = {}
+    results: dict[int, Trial] = {}
     deadline, why = time.monotonic() + _WORKERLESS_SECONDS, _LOST
     try:
         with phase("evaluating", len(states)) as tick:
@@ -141,21 +142,21 @@ def _has_workers(client: Any) -> bool:
     return False
 
 
-def _receive(store: Store, future: Any, state: StateId) -> Trial | str:
+def _receive(store: Store, future: Any, state: StateId) -> Trial:
     import distributed
 
     try:
-        report: _WorkerReply | str = future.result(_WORKERLESS_SECONDS)
+        report: _WorkerReply | Trial = future.result(_WORKERLESS_SECONDS)
     except (distributed.KilledWorker, CancelledError, TimeoutError):
         return _LOST
     except Exception as cause:
-        return f"the worker failed: {printable(str(cause))}"
-    if isinstance(report, str):
+        return replace(_LOST, cause=f"the worker failed: {printable(str(cause))}")
+    if isinstance(report, Trial):
         return report
     trial, data, artifacts = report
-    evidence = validity.parse(trial.evidence, data, ExecutedEvidence)
+    evidence = validity.parse(trial.evidence[0], data, ExecutedEvidence)
     if evidence.state != state:
-        return "the worker answered about another state"
+        return replace(_LOST, cause="the worker answered about another state")
     # The worker does not know this machine's secrets, which the arguments may have carried there.
     redactor = Redactor(os.environ, enabled=evidence.redacted)
     with store.transaction() as txn:
@@ -180,7 +181,7 @@ def _receive(store: Store, future: Any, state: StateId) -> Trial | str:
                 for each in evidence.attachments
             ),
         )
-        return trial._replace(evidence=EvidenceId(txn.put(local)), cause=local.cause)
+        return replace(trial, evidence=(EvidenceId(txn.put(local)),), cause=local.cause)
 
 
 class _SchedulerCancel:
@@ -197,12 +198,12 @@ class _SchedulerCancel:
         return self._set
 
 
-def _work(version: str, assignment: _Assignment, subject: Subject) -> _WorkerReply | str:
+def _work(version: str, assignment: _Assignment, subject: Subject) -> _WorkerReply | Trial:
     """Runs on a worker, which keeps one store for each remote in its own directory."""
     import distributed
 
     if version != __version__:
-        return f"the worker has AIP {__version__}, not {version}"
+        return replace(_LOST, cause=f"the worker has AIP {__version__}, not {version}")
     stop = _SchedulerCancel(distributed.Event(assignment.stop_event))
     if stop.is_set():
         return CANCELLED
@@ -226,10 +227,11 @@ def _work(version: str, assignment: _Assignment, subject: Subject) -> _WorkerRep
             context = RunContext(
                 store=store, source=workspace, options=assignment.options, cancel=stop
             )
-            with open_stage(context, "worker", [assignment.job.command.argv]) as stage:
+            with open_stage(context, "worker", [c.argv for c in assignment.job.commands]) as stage:
                 trial = run_trial(context, stage, subject, assignment.job)
-            assert isinstance(trial, Trial)
-            wanted = validity.references(store.load(trial.evidence, Object))["artifact"]
-            return trial, store.read(trial.evidence), {key: store.read(key) for key in wanted}
+            [evidence] = trial.evidence
+            wanted = validity.references(store.load(evidence, Object))["artifact"]
+            return trial, store.read(evidence), {key: store.read(key) for key in wanted}
     except AipError as error:
-        return CANCELLED if error.code == "interrupted" else f"the worker failed: {error.message}"
+        failed = replace(_LOST, cause=f"the worker failed: {error.message}")
+        return CANCELLED if error.code == "interrupted" else failed

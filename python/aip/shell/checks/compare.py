@@ -1,241 +1,234 @@
-"""`compare`: evaluates rival candidates and their base side by side."""
+"""`compare`: judges rival candidates against their base, side by side."""
 
-import threading
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from queue import SimpleQueue
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aip.core import limits, names
+from aip.core import names
 from aip.core.diff.representations import Stat
 from aip.core.errors import AipError, printable
-from aip.core.judge import comparison, junit
-from aip.core.judge.comparison import Comparison, Row, Size, Trial
-from aip.core.model import effects, history
-from aip.core.model.ids import StateId
-from aip.core.model.objects import Intent, State
-from aip.core.model.trees import EMPTY_ID, edits_from
+from aip.core.judge import alterations, candidates, comparison, cross, table
+from aip.core.judge.comparison import Comparison, Row, Size
+from aip.core.judge.table import Case, Trial
+from aip.core.model.ids import JudgementId, StateId
+from aip.core.model.objects import Intent
+from aip.core.model.trees import EMPTY_ID
 from aip.core.rules.path_patterns import MalformedPattern, Patterns
-from aip.core.run import placement
 from aip.core.run.command import Command
+from aip.shell.checks.execution import local_executor
+from aip.shell.checks.judging import Asked, Judge, Ruling, derive
+from aip.shell.checks.trials import CANCELLED, Executor, Job
 from aip.shell.places.place import Subject
 from aip.shell.places.stage import Stage
-from aip.shell.run.examination import examine
 from aip.shell.run.process import Standby
-from aip.shell.run.reports import ReportPolicy, run_with_report
-from aip.shell.run.runner import RunContext, open_stage, publish, publish_verdicts
-from aip.shell.store import diffing, queries, references, steps
+from aip.shell.run.runner import RunContext, open_stage
+from aip.shell.store import diffing, queries, references
 from aip.shell.store.store import Store, open_store
-from aip.shell.system.progress import Cancel, phase
-
-CANCELLED = "it was cancelled before it ran"
-_CROWDED = "it met a busy port"
-
-
-class Job(Struct, frozen=True, kw_only=True):
-    """What every run of a comparison does. `report` is where the command writes its JUnit XML;
-    `junit` is whether to ask pytest for one."""
-
-    command: Command
-    report: str | None
-    junit: bool
 
 
 class CompareRequest(Struct, frozen=True, kw_only=True):
-    """Paths that match `protect` are taken from the state `tests_from`."""
+    """States and the intent are as the caller named them. Paths that match `protect` are taken from
+    the state `tests_from`."""
 
-    candidates: Sequence[StateId]
+    command: Command
+    intent: str | None
+    states: Sequence[str]
+    base: str | None
+    asked: Asked
+    cross: bool
+    jobs: int
     repeat: int
-    tests_from: StateId | None
+    tests_from: str | None
     protect: Sequence[str]
-
-
-Executor = Callable[[Sequence[Subject]], list[Trial | str]]
-"""Runs the job once on each. For a run that did not happen it gives the reason."""
-
-
-def choose_candidates(store: Store, intent: str | None, states: Sequence[str]) -> list[StateId]:
-    if (intent is None) == (not states):
-        raise AipError("usage", "give either an intent or some states to compare")
-    if intent is None:
-        return list(dict.fromkeys(references.state(store, state) for state in states))
-    return queries.candidates(store, references.intent(store, intent))
-
-
-def run_trial(
-    context: RunContext, stage: Stage, subject: Subject, job: Job, *, alone: bool = True
-) -> Trial | str:
-    """Unless it ran `alone`, one that met a busy port is not saved."""
-    wanted: ReportPolicy = "also indirectly" if job.junit else "never"
-    command = replace(job.command, directory=stage.cwd)
-    examined = examine(
-        context, stage, subject, lambda runner: run_with_report(runner, command, wanted, job.report)
-    )
-    [run], (_, tests) = examined.runs, examined.value
-    if not alone and placement.met_busy_port(run.output):
-        return _CROWDED
-    evidence = run.evidence
-    return Trial(
-        evidence=publish(context.store, run),
-        result=evidence.result,
-        cause=evidence.cause,
-        duration_ms=evidence.duration_ms,
-        tests=tests,
-        reason=run.reason or (None if evidence.result == "pass" else "not_inspected"),
-        place=evidence.place or "fresh",
-        unread=evidence.unread,
-        lacked=evidence.lacked,
-    )
-
-
-class _SharedCancel:
-    """Set by the caller, or by any run that fails."""
-
-    def __init__(self, outer: Cancel | None) -> None:
-        self.own, self._outer = threading.Event(), outer
-
-    def is_set(self) -> bool:
-        return self.own.is_set() or bool(self._outer and self._outer.is_set())
-
-
-def local_executor(context: RunContext, stage: Stage, job: Job, jobs: int) -> Executor:
-    stop, numbers = _SharedCancel(context.cancel), SimpleQueue[int]()
-    for number in range(jobs):
-        numbers.put(number + 1)
-
-    def one(subject: Subject, alone: bool) -> Trial | str:
-        number = numbers.get()
-        try:
-            with open_store(context.store.layout) as own:
-                if stop.is_set():
-                    return CANCELLED
-                own.forest.share(context.store.forest)
-                private = replace(context, store=own, cancel=stop, job=number)
-                return run_trial(private, stage, subject, job, alone=alone)
-        except AipError as error:
-            if error.code == "interrupted":
-                return CANCELLED
-            stop.own.set()
-            raise
-        finally:
-            numbers.put(number)
-
-    def in_parallel(subjects: Sequence[Subject], width: int) -> list[Trial | str]:
-        with ThreadPoolExecutor(width) as pool, phase("evaluating", len(subjects)) as tick:
-            futures = [pool.submit(one, subject, width == 1) for subject in subjects]
-            try:
-                while unfinished := wait(futures, 0.05).not_done:
-                    tick(len(futures) - len(unfinished))
-            except BaseException:
-                stop.own.set()
-                raise
-            return [future.result() for future in futures]
-
-    def execute(subjects: Sequence[Subject]) -> list[Trial | str]:
-        first = in_parallel(subjects, jobs)
-        crowded = [
-            subject for subject, trial in zip(subjects, first, strict=True) if trial == _CROWDED
-        ]
-        repeated = iter(in_parallel(crowded, 1) if crowded else ())
-        return [next(repeated) if trial == _CROWDED else trial for trial in first]
-
-    return execute
-
-
-def compare_here(context: RunContext, request: CompareRequest, job: Job, jobs: int) -> Comparison:
-    with ExitStack() as stack:
-        # The stage mostly waits on the kernel, and these diffs load the trees that the runs need.
-        sizes = stack.enter_context(ThreadPoolExecutor(1)).submit(
-            _sizes_aside, context.store, request.candidates
-        )
-        try:
-            stage = stack.enter_context(open_stage(context, "check", [job.command.argv]))
-        except AipError as error:
-            if error.code != "interrupted":
-                raise
-            return compare(context, request, lambda subjects: [CANCELLED] * len(subjects), None)
-        context = replace(context, standby=stack.enter_context(closing(Standby())))
-        execute = local_executor(context, stage, job, jobs)
-        return compare(context, request, execute, stage, sizes.result())
-
-
-def _sizes_aside(store: Store, candidates: Sequence[StateId]) -> dict[StateId, Size]:
-    with open_store(store.layout) as own:
-        own.forest.share(store.forest)
-        base = _base(own, candidates)
-        return {state: _size(own, base, state) for state in candidates}
 
 
 def compare(
     context: RunContext,
     request: CompareRequest,
-    execute: Executor,
-    stage: Stage | None,
-    sizes: Mapping[StateId, Size] = {},
+    elsewhere: Callable[[Job], Executor] | None = None,
 ) -> Comparison:
-    """There is no `stage` if the runs happen elsewhere."""
-    store, candidates = context.store, request.candidates
-    base = _base(store, candidates)
-    # The empty root state has nothing to run.
-    states = list(
-        dict.fromkeys([base, *candidates] if base and store.parent_of(base) else candidates)
-    )
-    evaluated = {state: state for state in states}
-    if request.tests_from:
-        evaluated = _with_tests(store, states, request.tests_from, request.protect)
-    subjects = _subjects(
-        store, [evaluated[state] for state in states], base and evaluated.get(base), stage
-    )
-    finished = execute(subjects * request.repeat)
-    if stage:
-        stage.release()
-    trials = {state: finished[number :: len(states)] for number, state in enumerate(states)}
-    labels = queries.labels_by_state(store)
-    rows = {}
-    for state in states:
-        judged = comparison.judge(trials[state])
-        if base and base in trials and state != base:
-            edited = _edited_tests(store, evaluated[base], evaluated[state])
-            judged = comparison.judge(trials[state], trials[base], edited)
-        decisive, intents = judged.decisive, store.load(state, State).intents
-        rows[state] = Row(
-            state=state,
-            evaluated=evaluated[state],
-            labels=labels.get(state, []),
-            title=store.load(intents[0], Intent).title if intents else None,
-            result=judged.result,
-            reason=judged.reason,
-            cause=judged.cause,
-            flaky=judged.flaky,
-            evidence=decisive.evidence if decisive else None,
-            runs=[trial.evidence for trial in trials[state] if isinstance(trial, Trial)],
-            duration_ms=decisive.duration_ms if decisive else None,
-            size=None if state == base else sizes.get(state) or _size(store, base, state),
-            tests=judged.tests,
-            place=decisive.place if decisive else None,
-            skipped=[*((decisive and decisive.tests) or {}).values()].count("skipped"),
-            unread=decisive.unread if decisive else (),
-            lacked=decisive.lacked if decisive else (),
+    """The trials run here, unless `elsewhere` gives an executor."""
+    contest = _Contest(context, request)
+    job = contest.judge.job
+    with ExitStack() as stack:
+        # The stage mostly waits on the kernel, and these diffs load the trees that the runs need.
+        sizes = stack.enter_context(ThreadPoolExecutor(1)).submit(contest.sizes)
+        if elsewhere:
+            return contest.hold(elsewhere(job), None, sizes.result())
+        try:
+            stage = stack.enter_context(open_stage(context, "check", [request.command.argv]))
+        except AipError as error:
+            if error.code != "interrupted":
+                raise
+            return contest.hold(lambda subjects: [CANCELLED] * len(subjects), None, sizes.result())
+        context = replace(context, standby=stack.enter_context(closing(Standby())))
+        return contest.hold(
+            local_executor(context, stage, job, request.jobs), stage, sizes.result()
         )
-    ran = [row for row in rows.values() if row.runs]
-    publish_verdicts(store, {key: row.result for row in ran for key in (row.state, row.evaluated)})
-    ranked = [rows[state] for state in candidates]
-    result = comparison.overall([row.result for row in ranked])
-    return Comparison(
-        result=result,
-        base=rows.get(base) if base else None,
-        candidates=ranked,
-        cancelled=context.cancelled,
-        cwd=(stage.cwd if stage else context.options.cwd) or ".",
-        no_view=stage.no_view if stage else None,
-    )
+
+
+class _Contest:
+    def __init__(self, context: RunContext, request: CompareRequest) -> None:
+        self._context, self._request, store = context, request, context.store
+        if (request.intent is None) == (not request.states):
+            raise AipError("usage", "give either an intent or some states to compare")
+        named = list(dict.fromkeys(references.state(store, state) for state in request.states))
+        self._earlier: list[StateId] = []
+        if request.intent is not None:
+            named, self._earlier = queries.tips(store, references.intent(store, request.intent))
+        base = candidates.base_of(named, store.state)
+        if request.base is not None:
+            base = references.state(store, request.base)
+        # The empty root state has nothing to run.
+        self._base = base if base and store.parent_of(base) else None
+        self._tips = [state for state in named if state != self._base]
+        self._states = [*filter(None, [self._base]), *self._tips] if self._tips else []
+        source = self._base or (named[0] if len(named) == 1 else None)
+        self.judge = Judge(context, source, [request.command], request.asked)
+        self._evaluated = {state: state for state in self._states}
+        if request.tests_from is not None:
+            trusted = references.state(store, request.tests_from)
+            self._evaluated = _with_tests(store, self._states, trusted, request.protect)
+
+    def sizes(self) -> dict[StateId, Size]:
+        """For a thread of its own."""
+        with open_store(self._context.store.layout) as own:
+            own.forest.share(self._context.store.forest)
+            return {state: _size(own, self._base, state) for state in self._tips}
+
+    def hold(
+        self, execute: Executor, stage: Stage | None, sizes: Mapping[StateId, Size]
+    ) -> Comparison:
+        """There is no `stage` if the trials run elsewhere."""
+        judge, request, evaluated = self.judge, self._request, self._evaluated
+        judge.directory = stage.cwd if stage else judge.directory
+        base = self._base and evaluated.get(self._base)
+        cases = self._cases(execute, base, has_workspace=bool(stage))
+        cells = None
+        if request.cross or judge.config.judge.cross:
+            cells = self._cross(execute, base, cases)
+        if stage:
+            stage.release()
+        rulings = {
+            state: Ruling(
+                evaluated[state],
+                self._base if state != self._base else None,
+                case,
+                table.judge(case),
+            )
+            for state, case in cases.items()
+        }
+        kept = judge.keep(list(rulings.values()), ["tests_from"] if request.tests_from else [])
+        labels = queries.labels_by_state(self._context.store)
+        rows = {
+            state: self._row(
+                state, ruling, kept.get(ruling.state), labels.get(state, []), sizes.get(state)
+            )
+            for state, ruling in rulings.items()
+        }
+        base_row = rows.pop(self._base, None) if self._base else None
+        listed = list(rows.values())
+        ranked = comparison.ranked(listed, self._base, cells or ())
+        return Comparison(
+            result=comparison.overall([row.result for row in listed]),
+            base=base_row,
+            candidates=listed if request.states else ranked,
+            ranking=[row.state for row in ranked],
+            cross=cells,
+            failing_everywhere=table.failing_everywhere([cases[state] for state in self._tips]),
+            earlier=self._earlier,
+            cancelled=self._context.cancelled,
+            cwd=judge.directory or ".",
+            no_view=stage.no_view if stage else None,
+        )
+
+    def _cases(
+        self, execute: Executor, base: StateId | None, *, has_workspace: bool
+    ) -> dict[StateId, Case]:
+        states, evaluated = self._states, self._evaluated
+        subjects = _subjects(
+            self._context.store, [evaluated[s] for s in states], base, has_workspace
+        )
+        finished = execute(subjects * self._request.repeat)
+        trials = {state: finished[number :: len(states)] for number, state in enumerate(states)}
+        before = trials.get(self._base, []) if self._base else []
+        first = {
+            evaluated[s]: self.judge.case(evaluated[s], trials[s], base, before) for s in self._tips
+        }
+        held = self.judge.with_reruns(first, base, execute)
+        return {
+            state: table.alone(before, self.judge.policy)
+            if state == self._base
+            else held[evaluated[state]]
+            for state in states
+        }
+
+    def _cross(
+        self, execute: Executor, base: StateId | None, cases: Mapping[StateId, Case]
+    ) -> list[cross.Cell]:
+        if not (base and self._base):
+            return []
+        store, evaluated = self._context.store, self._evaluated
+        passing = [state for state in self._tips if table.judge(cases[state]).result == "pass"]
+        authors = [state for state in self._tips if cross.has_new_tests(cases[state])]
+        pairs = [
+            (author, on) for author in authors for on in [self._base, *passing] if on != author
+        ]
+        sight, subjects = self.judge.sight(cases[self._base].trials), []
+        for author, on in pairs:
+            deltas = store.forest.diff(*(store.tree_of(evaluated[state]) for state in (author, on)))
+            edits = dict(alterations.test_edits(list(deltas), sight))
+            subjects.append(Subject(state=derive(store, evaluated[on], edits), bases=[base]))
+        trials: Sequence[Trial] = execute(subjects) if subjects else []
+        return [
+            cross.cell(author, cases[author], on, trial, is_base=on == self._base)
+            for (author, on), trial in zip(pairs, trials, strict=True)
+        ]
+
+    def _row(
+        self,
+        state: StateId,
+        ruling: Ruling,
+        judgement: JudgementId | None,
+        labels: Sequence[str],
+        size: Size | None,
+    ) -> Row:
+        store, case, finding = self._context.store, ruling.case, ruling.finding
+        intents, own = store.state(state).intents, finding.own
+        trials = [*case.trials, *filter(None, [case.rerun])]
+        return Row(
+            state=state,
+            evaluated=ruling.state,
+            labels=labels,
+            title=store.load(intents[0], Intent).title if intents else None,
+            result=finding.result,
+            reason=finding.reason,
+            cause=finding.cause,
+            flaky=finding.reason == "flaky",
+            judgement=judgement,
+            evidence=next(iter(own.evidence), None),
+            rerun=next(iter(case.rerun.evidence), None) if case.rerun else None,
+            runs=list(dict.fromkeys(key for trial in trials for key in trial.evidence)),
+            duration_ms=own.duration_ms,
+            size=size,
+            test_paths=case.alterations.tests,
+            tests=finding.tests if ruling.base else None,
+            unchecked=table.unchecked(case) if ruling.base else None,
+            failing=finding.failing,
+            excused=finding.excused,
+            retried=finding.retried,
+            skipped=len(own.report.having(["skipped"])) if own.report else 0,
+            place=own.place,
+            unread=own.unread,
+            lacked=own.lacked,
+        )
 
 
 def _subjects(
-    store: Store, states: Sequence[StateId], base: StateId | None, stage: Stage | None
+    store: Store, states: Sequence[StateId], base: StateId | None, has_workspace: bool
 ) -> list[Subject]:
     """With no workspace to differ from, a base must read what its rivals change."""
     if base is None:
@@ -245,34 +238,11 @@ def _subjects(
     contested = {
         path for tree in trees for path, _, _ in store.forest.diff(store.tree_of(base), tree)
     }
-    bases = {state: [base] for state in rivals} | {base: [base] if stage else [base, *rivals]}
+    bases = {state: [base] for state in rivals} | {
+        base: [base] if has_workspace else [base, *rivals]
+    }
     return [
         Subject(state=state, bases=bases[state], contested=sorted(contested)) for state in states
-    ]
-
-
-def _base(store: Store, candidates: Sequence[StateId]) -> StateId | None:
-    """The nearest common ancestor. For a lone candidate, the state that its intent started from."""
-    if len(candidates) != 1:
-        return history.common_ancestor(candidates, store.parent_of)
-    base, intents = store.parent_of(candidates[0]), store.load(candidates[0], State).intents
-    while (
-        base
-        and (state := store.load(base, State)).intents == intents
-        and store.parent_of(state.parents[0])
-    ):
-        base = state.parents[0]
-    return base
-
-
-def _edited_tests(store: Store, base: StateId, state: StateId) -> list[tuple[bytes, bytes]]:
-    """The two versions of each Python test file that differs."""
-    before, after = store.tree_of(base), store.tree_of(state)
-    limit = limits.TEXT_DIFF_BYTES
-    return [
-        (store.read_file(before, path, limit), store.read_file(after, path, limit))
-        for path, old, new in store.forest.diff(before, after)
-        if junit.is_test_file(path) and all(side.size <= limit for side in (old, new) if side)
     ]
 
 
@@ -301,18 +271,7 @@ def _with_tests(
     if not any(rules.covers(path) for path, _, _ in store.forest.diff(EMPTY_ID, tests)):
         shown = ", ".join(map(printable, protect))
         raise AipError("invalid-argument", f"no path of {names.short(source)} matches {shown}")
-    with store.transaction() as txn:
-        for state in states:
-            tree = store.tree_of(state)
-            taken = [
-                (path, after)
-                for path, _, after in store.forest.diff(tree, tests)
-                if rules.covers(path)
-            ]
-            derived[state] = state
-            if taken:
-                new = store.forest.edit(tree, edits_from(taken))
-                txn.put_all(new.made)
-                step = steps.record(store, txn, base=state, tree=new.root, intent=effects.DERIVED)
-                derived[state] = step.state
+    for state in states:
+        deltas = store.forest.diff(store.tree_of(state), tests)
+        derived[state] = derive(store, state, {p: new for p, _, new in deltas if rules.covers(p)})
     return derived

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from aip.core import limits
-from aip.core.judge import verdicts
-from aip.core.judge.verdicts import Reason
+from aip.core.judge.reasons import STOPPED, Reason
 from aip.core.model.ids import EvidenceId, StateId
 from aip.core.model.trees import EMPTY_ID
 from aip.core.run.command import Command
@@ -83,7 +82,7 @@ def check(runner: Runner[Place], baseline: StateId | None) -> GateFailure | None
     errors: dict[str, str] = {}
     with suppress(msgspec.DecodeError):
         errors = msgspec.json.decode(answer or b"", type=dict[str, str])
-    stopped = verdicts.STOPPED.get(evidence.termination, "command_not_executable")
+    stopped = STOPPED.get(evidence.termination, "command_not_executable")
     reason = "changed_file_does_not_compile" if errors else stopped
     return GateFailure(reason=reason, errors=errors, evidence=publish(store, run))
 

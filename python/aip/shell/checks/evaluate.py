@@ -3,13 +3,16 @@
 from msgspec.structs import replace
 
 from aip.core.errors import AipError
-from aip.core.judge import doubts
-from aip.core.model.ids import StateId
+from aip.core.judge import doubts, reasons
+from aip.core.judge.verdicts import Verdict
+from aip.core.model.ids import EvidenceId, StateId
 from aip.core.run.command import Command, Evaluation
 from aip.shell.places.place import Subject
 from aip.shell.run.examination import doubted, place_for
 from aip.shell.run.runner import RunContext, open_runner, open_stage, publish
+from aip.shell.store import verdicts
 from aip.shell.store.faults import translated_errors
+from aip.shell.store.transaction import Transaction
 
 
 def evaluate(context: RunContext, state: StateId, command: Command, *, remove: bool) -> Evaluation:
@@ -24,9 +27,15 @@ def evaluate(context: RunContext, state: StateId, command: Command, *, remove: b
         if changed := place.disturbed_by():
             run = doubted(run, doubts.disturbed(changed))
         evidence = run.evidence
+
+        def set_verdict(txn: Transaction, identity: EvidenceId) -> None:
+            if run.reason not in reasons.NEVER_ENDED:
+                new = Verdict(evidence.result, "evaluated", identity)
+                verdicts.put(context.store, txn, state, [command.argv], stage.cwd, new)
+
         try:
             with translated_errors():
-                identity = publish(context.store, run, as_verdict=True)
+                identity = publish(context.store, run, set_verdict)
         except AipError as error:
             raise place.kept(error, "the command ran, but no evidence was saved") from error
         if remove:

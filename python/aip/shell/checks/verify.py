@@ -1,36 +1,29 @@
-"""`verify`: did this state break the repository's own checks?"""
+"""`verify`: does this state pass the repository's own checks?"""
 
 import os
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from aip.core import durations, limits, names, paths
+from aip.core import durations, paths
 from aip.core.errors import AipError, printable
-from aip.core.judge import junit, verdicts
-from aip.core.judge.verdicts import (
-    STATUS_OF,
-    CommandResult,
-    Phase,
-    Reason,
-    Verification,
-    VerifyOptions,
-)
-from aip.core.model.ids import StateId
+from aip.core.judge import candidates, table, verification
+from aip.core.judge.table import Case, Finding, Trial
+from aip.core.judge.verification import CommandResult, Phase, Verification, VerifyOptions, status_of
+from aip.core.model.ids import EvidenceId, StateId
 from aip.core.model.objects import CommandSource
-from aip.core.rules import config
 from aip.core.rules.config import VerifyConfig
 from aip.core.run import trust
 from aip.core.run.command import Command
 from aip.core.secrets.redaction import Redactor
 from aip.shell.checks import approvals, compile_gate
+from aip.shell.checks.judging import Asked, Judge, Ruling, config_of
+from aip.shell.checks.trials import CANCELLED, run_job
 from aip.shell.places.place import Place, Subject
 from aip.shell.places.stage import Stage
-from aip.shell.run.examination import examine
-from aip.shell.run.reports import ReportPolicy, run_with_report
-from aip.shell.run.runner import Run, RunContext, Runner, open_stage, publish, publish_verdicts
+from aip.shell.run.runner import Run, RunContext, Runner, open_stage, publish
 from aip.shell.run.warden import is_runnable
 from aip.shell.store import references
 from aip.shell.store.store import Store
@@ -41,11 +34,11 @@ def verify(context: RunContext, state: StateId, asked: VerifyOptions) -> Verific
     if asked.baseline is not None and asked.no_baseline:
         raise AipError("usage", "a baseline cannot be both named and skipped")
     timeout = durations.seconds(asked.timeout)
-    parent = store.parent_of(state)
-    baseline = parent if asked.baseline is None else references.state(store, asked.baseline)
-    if baseline and not store.parent_of(baseline):
-        baseline = None
-    settings, edited = _settings(store, state, [baseline, parent])
+    base = candidates.base_of([state], store.state)
+    if asked.baseline is not None:
+        named = references.state(store, asked.baseline)
+        base = named if store.parent_of(named) else None
+    settings, edited = _settings(store, state, [base, store.parent_of(state)])
     texts = list(asked.run or settings.commands)
     setting = None if asked.run else f"{paths.CONFIG_FILE}: verify.commands"
     argvs = {text: trust.split(text, setting) for text in texts}
@@ -64,10 +57,17 @@ def verify(context: RunContext, state: StateId, asked: VerifyOptions) -> Verific
             checks_edited=edited,
         )
     commands = [
-        (text, Command(argv=argvs[text], timeout=timeout, profile="verify", source=source))
+        Command(argv=argvs[text], timeout=timeout, profile="verify", source=source)
         for text in texts
         if (source := sources[text])
     ]
+    wishes = Asked(
+        junit=asked.junit,
+        accept_test_changes=asked.accept_test_changes,
+        known_failures=asked.known_failures,
+    )
+    judge = Judge(context, base or state, commands, wishes)
+    judge.job = replace(judge.job, reports=settings.junit and judge.job.reports)
     with ExitStack() as stack:
         try:
             stage = stack.enter_context(open_stage(context, "check", list(argvs.values())))
@@ -78,44 +78,24 @@ def verify(context: RunContext, state: StateId, asked: VerifyOptions) -> Verific
             return Verification(status=after.status, reason=after.reason, state=state, after=after)
         for text in asked.run:
             _require_program(store, stage, state, argvs[text][0])
-        phases = _Phases(context, stage, commands, "directly" if settings.junit else "never")
-        conclude = partial(
-            Verification,
-            state=state,
-            checks_edited=edited,
-            cwd=stage.cwd or ".",
-            no_view=stage.no_view,
-        )
-        before, tests_before = None, None
-        if baseline and commands and not asked.no_baseline:
-            before, tests_before = phases.run(baseline)
-            if reason := verdicts.gate(before):
-                return conclude(status=STATUS_OF[reason], reason=reason, baseline=before)
-        after, tests = phases.run(state, gated=True, against=baseline)
-    changes = None
-    if tests_before is not None and after.commands:
-        changes = junit.compare(tests_before, tests or {})
-    return conclude(
-        status=after.status, reason=after.reason, baseline=before, after=after, tests=changes
-    )
+        judge.directory = stage.cwd
+        phases = _Phases(context, stage, judge, texts)
+        found = phases.verify(state, base, gated=bool(commands) and not asked.no_baseline)
+    return replace(found, checks_edited=edited, cwd=stage.cwd or ".", no_view=stage.no_view)
 
 
 def _settings(
     store: Store, state: StateId, earlier: list[StateId | None]
 ) -> tuple[VerifyConfig, bool]:
     """The first `[verify]` with commands among earlier states, and whether the state edits it."""
-
-    def of(identity: StateId) -> VerifyConfig:
-        content = store.read_file(store.tree_of(identity), paths.CONFIG_FILE, limits.CONFIG_BYTES)
-        name = f"{paths.CONFIG_FILE} of {names.short(identity)}"
-        return config.parse(content, config.Config, name).verify
-
     for other in earlier:
-        if other and other != state and (found := of(other)).commands:
+        if other and other != state and (found := config_of(store, other).verify).commands:
             with suppress(AipError):
-                return found, of(state) != found
+                return found, config_of(store, state).verify != found
             return found, True
-    return of(state), False
+    own = config_of(store, state).verify
+    # Only a base can switch reports off.
+    return replace(own, junit=True), False
 
 
 def _require_program(store: Store, stage: Stage, state: StateId, program: str) -> None:
@@ -140,76 +120,126 @@ def _require_program(store: Store, stage: Stage, state: StateId, program: str) -
     raise AipError("program-not-found", message, hint, arguments=("run",))
 
 
-class _Phases(NamedTuple):
-    context: RunContext
-    stage: Stage
-    commands: list[tuple[str, Command]]
-    reports: ReportPolicy
+class _Phases:
+    """`texts` are the commands as they were written."""
 
-    def run(
-        self, state: StateId, *, gated: bool = False, against: StateId | None = None
-    ) -> tuple[Phase, junit.Tests | None]:
-        subject = Subject(state=state, bases=[against] if against else [])
-        script = partial(self._script, gated=gated, against=against)
+    def __init__(
+        self, context: RunContext, stage: Stage, judge: Judge, texts: Sequence[str]
+    ) -> None:
+        self._context, self._stage, self._judge, self._texts = context, stage, judge, texts
+        self._results: dict[EvidenceId, tuple[int, StateId, CommandResult]] = {}
+        self._stopper: compile_gate.GateFailure | None = None
+
+    def verify(self, state: StateId, base: StateId | None, *, gated: bool) -> Verification:
+        judge, baseline = self._judge, None
+        conclude = partial(Verification, state=state, base=base)
+        before = [self._trial(Subject(state=base))] if base and gated else []
+        if base and before:
+            ruling = self._ruling(base, None, table.alone(before, judge.policy))
+            baseline = self._phase(base, before[0], ruling.finding)
+            judge.keep([ruling])
+            if reason := verification.gate(baseline):
+                return conclude(status=status_of(reason), reason=reason, baseline=baseline)
+        trials = [self._trial(Subject(state=state, bases=[base] if base else []), compiled=True)]
+        case, rulings = judge.case(state, trials, base, before), []
+        if (
+            base
+            and not before
+            and trials[0].evidence
+            and not self._stopper
+            and table.wants_base(case)
+        ):
+            before = [self._trial(Subject(state=base))]
+            rulings.append(self._ruling(base, None, table.alone(before, judge.policy)))
+            case = judge.case(state, trials, base, before)
+        case = judge.with_reruns({state: case}, base, lambda each: [*map(self._trial, each)])[state]
+        ruling = self._ruling(state, base, case)
+        after = self._phase(state, trials[0], ruling.finding)
+        return conclude(
+            status=after.status,
+            reason=after.reason,
+            baseline=baseline,
+            after=after,
+            rerun=self._rerun_phase(case),
+            judgement=judge.keep([*rulings, ruling]).get(state),
+            test_paths=case.alterations.tests,
+            tests=ruling.finding.tests if base else None,
+            unchecked=table.unchecked(case) if base and after.commands else None,
+            failing_everywhere=table.failing_everywhere([case]) if base else (),
+        )
+
+    def _trial(self, subject: Subject, *, compiled: bool = False) -> Trial:
+        """If it must be `compiled`, no command runs unless its changed Python files do."""
+
+        def compiles(runner: Runner[Place]) -> bool:
+            if compiled:
+                self._stopper = compile_gate.check(runner, next(iter(subject.bases), None))
+            return not (compiled and self._stopper)
+
         try:
-            examined = examine(self.context, self.stage, subject, script)
+            outcome = run_job(self._context, self._stage, subject, self._judge.job, compiles)
         except AipError as error:
             if error.code != "interrupted":
                 raise
-            return Phase(status="inconclusive", reason="cancelled", state=state), None
-        (gate, reports), runs = examined.value, examined.runs
-        results = [
-            self._save(text, run) for (text, _), run in zip(self.commands, runs, strict=False)
-        ]
-        reason: Reason | None = gate.reason if gate else "no_verify_commands"
-        if results:
-            reason = verdicts.worst(results)
-        if (status := STATUS_OF[reason]) in verdicts.RESULT_OF:
-            publish_verdicts(self.context.store, {state: verdicts.RESULT_OF[status]})
-        last = runs[-1].evidence if runs else None
-        phase = Phase(
-            status=status,
-            reason=reason,
-            state=state,
-            commands=tuple(results),
-            uncompilable=gate.errors if gate else {},
-            gate=gate.evidence if gate else None,
-            place=last.place if last else None,
-            unread=last.unread if last else (),
-            lacked=last.lacked if last else (),
-        )
-        return phase, junit.merge(reports)
+            return CANCELLED
+        if outcome.runs:
+            return outcome.trial([self._save(n, run) for n, run in enumerate(outcome.runs)])
+        if stopper := self._stopper:
+            return Trial(reason=stopper.reason, evidence=(stopper.evidence,), failed=True)
+        return Trial(reason="no_verify_commands")
 
-    def _script(
-        self, runner: Runner[Place], *, gated: bool, against: StateId | None
-    ) -> tuple[compile_gate.GateFailure | None, list[junit.Tests]]:
-        if gated and (gate := compile_gate.check(runner, against)):
-            return gate, []
-        reports = []
-        for _, command in self.commands:
-            if runner.runs:
-                # Each command checks the state, and not what a formatter has made of it.
-                runner.place.put_back(runner.runs[-1].changed)
-            run, found = run_with_report(
-                runner, replace(command, directory=self.stage.cwd), self.reports
-            )
-            reports += [] if found is None else [found]
-            if run.evidence.termination == "cancelled":
-                break
-        return None, reports
-
-    def _save(self, text: str, run: Run) -> CommandResult:
-        evidence = run.evidence
-        reason = run.reason
-        return CommandResult(
-            status=STATUS_OF[reason],
-            reason=reason,
-            command=Redactor(os.environ, enabled=evidence.redacted).text(text),
+    def _save(self, number: int, run: Run) -> EvidenceId:
+        evidence, identity = run.evidence, publish(self._context.store, run)
+        result = CommandResult(
+            status=status_of(run.reason),
+            reason=run.reason,
+            command=Redactor(os.environ, enabled=evidence.redacted).text(self._texts[number]),
             argv=evidence.argv,
             source=evidence.source,
             exit_code=evidence.exit_code,
             duration_ms=evidence.duration_ms,
-            evidence=publish(self.context.store, run),
+            evidence=identity,
             cause=evidence.cause or None,
             junit=next((each.artifact for each in evidence.attachments), None),
         )
+        self._results[identity] = number, evidence.state, result
+        return identity
+
+    def _commands(self, trial: Trial) -> Mapping[int, CommandResult]:
+        saved = (self._results[key] for key in trial.evidence if key in self._results)
+        return {number: result for number, _, result in sorted(saved, key=lambda each: each[0])}
+
+    def _ruling(self, state: StateId, base: StateId | None, case: Case) -> Ruling:
+        """A failure is a verdict only for the commands that failed."""
+        finding, commands = table.judge(case), self._judge.job.commands
+        results = self._commands(case.trials[0]) if finding.result == "fail" else {}
+        failed = [commands[number] for number, result in results.items() if result.status == "fail"]
+        return Ruling(state, base, case, finding, failed)
+
+    def _phase(self, state: StateId, trial: Trial, finding: Finding) -> Phase:
+        stopper = self._stopper if not self._commands(trial) and trial.evidence else None
+        return Phase(
+            status=status_of(finding.reason),
+            reason=finding.reason,
+            cause=finding.cause,
+            state=state,
+            commands=tuple(self._commands(trial).values()),
+            failing=finding.failing if finding.decisive is trial else (),
+            excused=finding.excused,
+            uncompilable=stopper.errors if stopper else {},
+            gate=stopper.evidence if stopper else None,
+            place=trial.place,
+            unread=trial.unread,
+            lacked=trial.lacked,
+        )
+
+    def _rerun_phase(self, case: Case) -> Phase | None:
+        if not (case.rerun and case.rerun.evidence):
+            return None
+        _, state, _ = self._results[case.rerun.evidence[0]]
+        own = Case(
+            trials=[case.rerun],
+            base=case.base,
+            policy=replace(case.policy, accept_test_changes=True),
+        )
+        return self._phase(state, case.rerun, table.judge(own))

@@ -100,6 +100,10 @@ class Place(ABC):
         """Where this process finds what a command writes to an absolute path."""
         return path
 
+    @abstractmethod
+    def output_paths(self) -> list[str]:
+        """After `inspect`: where this process finds all that commands may have written."""
+
     def disturbed_by(self) -> list[str]:
         """What has changed under it from outside."""
         return []
@@ -170,9 +174,10 @@ class Place(ABC):
             self.discarded = True
 
     @contextmanager
-    def scratch(self) -> Iterator[str]:
-        """A private directory, for the length of one command."""
-        path = f"{self.home.path}/scratch-{os.urandom(3).hex()}"
+    def scratch(self, name: str = "") -> Iterator[str]:
+        """A private directory, for the length of one command. A reused copy's build may remember a
+        path in it, so it can have the same `name` each time."""
+        path = f"{self.home.path}/scratch-{name or os.urandom(3).hex()}"
         os.makedirs(path, 0o700)
         try:
             yield path

@@ -20,6 +20,7 @@ from aip.shell.places.read_check import ReadCheck
 from aip.shell.places.redirection.routing import Router
 from aip.shell.places.redirection.search_paths import names_in
 from aip.shell.places.state_layer import StateLayer
+from aip.shell.places.survey import unrecorded
 from aip.shell.system import files
 from aip.shell.system.removal import remove_tree
 from aip.shell.workspace import scopes
@@ -96,6 +97,15 @@ class StateCopy(Place):
         if self._overlay:
             return self._overlay.written_to(path)
         return path if self.stage.purpose == "probe" else self.root + path[len(source) :]
+
+    def output_paths(self) -> list[str]:
+        ignored = unrecorded(self._seen)[0] if self._seen else []
+        inside = [*ignored, *(path for path, _, after in self._changes if after)]
+        return [
+            *(f"{self.root}/{path.removesuffix('/')}" for path in inside),
+            *(layer.written_to(layer.target) for layer in self._layers),
+            self.home.output,
+        ]
 
     def inspect(self) -> Aftermath:
         """Compares the copy with the state under its own rules, and readies it for recycling."""

@@ -66,7 +66,7 @@ def take_survey(store: Store, workspace: Workspace) -> Survey:
         return Survey(ignored=ignored, problem=cause.replace("\n  ", ": "))
     deltas = list(store.forest.diff(tree, seen.tree))
     workspace.remember(seen, tree, deltas)
-    left_out, empty = _unrecorded(seen)
+    left_out, empty = unrecorded(seen)
     return Survey(
         tree=tree,
         unsaved={path: after for path, _, after in deltas},
@@ -76,7 +76,8 @@ def take_survey(store: Store, workspace: Workspace) -> Survey:
     )
 
 
-def _unrecorded(seen: ScanResult) -> tuple[list[str], list[str]]:
+def unrecorded(seen: ScanResult) -> tuple[list[str], list[str]]:
+    """The outermost ignored paths, marked, and the empty directories."""
     left_out, empty = [], []
     for path, directory in seen.cache.directories.items():
         if listings.is_plain(directory):

@@ -102,7 +102,7 @@ class _AllBut:
 
 
 def _verify(incoming: Store, staged: Mapping[ObjectId, RecordPlace], remote: Remote) -> Graph:
-    """Only what a state, intent, evidence or decision refers to is taken."""
+    """Only what a state, intent, evidence, decision or judgement refers to is taken."""
     graph = incoming.graph(trusted=_AllBut(staged))
     roots = [key for key, place in staged.items() if CLASSES.get(place.code) in CATALOGUED]
     graph.visit(roots, None, keep_trees=True)

@@ -7,7 +7,7 @@ from aip.core import paths
 from aip.core.errors import AipError, path_error, plural, printable
 from aip.core.model import effects, validity
 from aip.core.model.ids import EvidenceId, ObjectId, StateId
-from aip.core.model.objects import Decision, Evidence
+from aip.core.model.objects import Evidence, Object
 from aip.core.model.trees import EMPTY_ID
 from aip.core.results.types import Transfer
 from aip.core.secrets import credentials
@@ -85,10 +85,11 @@ def _roots(store: Store, asked: Sequence[StateId]) -> list[ObjectId]:
         intents = store.intents()
     evidence = {key for state in states for key in store.evidence(state)}
     withheld = {*store.states(), *store.evidence()} - states - evidence
+    opinions: list[ObjectId] = [*store.decisions(), *store.judgements()]
     shared = [
         key
-        for key, decision in store.load_by_id(store.decisions(), Decision).items()
-        if all(map(withheld.isdisjoint, validity.references(decision).values()))
+        for key, value in store.load_by_id(opinions, Object).items()
+        if all(map(withheld.isdisjoint, validity.references(value).values()))
     ]
     return [*states, *intents, *evidence, *shared]
 

@@ -8,15 +8,12 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aip.core.errors import AipError
 from aip.core.judge import doubts
-from aip.core.judge.doubts import Doubt
+from aip.core.judge.reasons import Doubt
 from aip.core.run import placement
 from aip.shell.places.place import Place, Subject
 from aip.shell.places.stage import Stage
 from aip.shell.run.runner import Run, RunContext, Runner, open_runner
-from aip.shell.store.store import Store
-from aip.shell.workspace.settings import settings_of
 
 T = TypeVar("T")
 
@@ -42,9 +39,16 @@ class _Outcome(Struct, Generic[T], frozen=True, kw_only=True):
     may_be_stale: bool = False
 
 
-def examine(
-    context: RunContext, stage: Stage, subject: Subject, script: Callable[[Runner[Place]], T]
-) -> Examined[T]:
+class Script(Struct, Generic[T], frozen=True, kw_only=True):
+    """`run` starts the commands. If its value is `excusable`, a failure may yet count as a pass,
+    and is doubted like one."""
+
+    run: Callable[[Runner[Place]], T]
+    excusable: Callable[[T], bool]
+    allow_unread: bool
+
+
+def examine(context: RunContext, stage: Stage, subject: Subject, script: Script[T]) -> Examined[T]:
     outcome = _undisturbed(context, stage, subject, script, place_for(stage))
     if stage.uses_views and outcome.seen and placement.met_overlay_limit(outcome.seen.output):
         outcome = _undisturbed(context, stage, subject, script, place_for(stage, may_view=False))
@@ -64,17 +68,17 @@ def _undisturbed(
     context: RunContext,
     stage: Stage,
     subject: Subject,
-    script: Callable[[Runner[Place]], T],
+    script: Script[T],
     kind: type[Place],
 ) -> _Outcome[T]:
     """Each new view is cut off from the paths that disturbed the last."""
     for tries in count(1):
         with open_runner(context, stage, subject, kind) as runner:
-            value, place, runs = script(runner), runner.place, runner.runs
+            value, place, runs = script.run(runner), runner.place, runner.runs
             if not runs or any(run.reason not in (None, "command_failed") for run in runs):
                 return _Outcome(value=value, runs=runs)
             if not (changed := place.disturbed_by()):
-                return _assessed(value, runs, place)
+                return _assessed(script, value, runs, place)
         if tries == _MOST_TRIES:
             break
         if tries > 1:
@@ -83,16 +87,14 @@ def _undisturbed(
     return _Outcome(value=value, runs=runs, doubt=doubts.disturbed(changed))
 
 
-def _assessed(value: T, runs: Sequence[Run], place: Place) -> _Outcome[T]:
-    seen = _observed(place, runs)
-    allow_unread = place.stage.options.allow_unread or _allows_unread(place.store, place.subject)
-    changed, tracked = [path for path, _, _ in place.deltas], place.build_tracks_inputs()
-    suspects = doubts.stale_suspects(seen, changed, build_tracks_inputs=tracked)
+def _assessed(script: Script[T], value: T, runs: Sequence[Run], place: Place) -> _Outcome[T]:
+    seen = _observed(place, [] if script.excusable(value) else [run for run in runs if run.reason])
+    suspects = doubts.stale_suspects(seen, build_tracks_inputs=place.build_tracks_inputs())
     return _Outcome(
         value=value,
         runs=runs,
         seen=seen,
-        doubt=doubts.doubt_about(seen, allow_unread=allow_unread),
+        doubt=doubts.doubt_about(seen, allow_unread=script.allow_unread),
         may_be_stale=place.old_output_has(suspects),
     )
 
@@ -107,17 +109,7 @@ def place_for(stage: Stage, *, may_view: bool = True) -> type[Place]:
     return StateCopy
 
 
-def _allows_unread(store: Store, subject: Subject) -> bool:
-    """By the base's word, so that a candidate cannot loosen its own check."""
-    [base, *_] = [*subject.bases, subject.state]
-    try:
-        return settings_of(store, store.tree_of(base)).config.judge.allow_unread
-    except AipError:
-        return False
-
-
-def _observed(place: Place, runs: Sequence[Run]) -> doubts.Observed:
-    failed = [run for run in runs if run.reason]
+def _observed(place: Place, failed: Sequence[Run]) -> doubts.Observed:
     return doubts.Observed(
         passed=not failed,
         watched=place.watched,
@@ -126,6 +118,7 @@ def _observed(place: Place, runs: Sequence[Run]) -> doubts.Observed:
         shows_output=place.shows_output,
         lacking=place.lacked if failed else (),
         deleted=place.deleted_source,
+        changed=sorted({path for path, _, _ in place.deltas}),
         output="\n".join(run.output for run in failed),
     )
 

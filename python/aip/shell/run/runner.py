@@ -1,6 +1,7 @@
 """Runs commands on a state, and turns each run into evidence."""
 
 import os
+import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
@@ -8,13 +9,11 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from aip.core import names
 from aip.core.errors import storable
-from aip.core.judge import verdicts
-from aip.core.judge.verdicts import Reason
+from aip.core.judge.reasons import Reason, reason_of
 from aip.core.model import encoding
-from aip.core.model.ids import EvidenceId, StateId
-from aip.core.model.objects import Attachment, ExecutedEvidence, Result, Stream
+from aip.core.model.ids import EvidenceId
+from aip.core.model.objects import Attachment, ExecutedEvidence, Stream
 from aip.core.run.command import (
     ATTENDED,
     STOP_POLICIES,
@@ -32,6 +31,7 @@ from aip.shell.places.stage import Stage
 from aip.shell.run import process
 from aip.shell.run.process import Inherited, Launch, Piped
 from aip.shell.store.store import Store
+from aip.shell.store.transaction import Transaction
 from aip.shell.system.host import now, platform
 from aip.shell.system.progress import Cancel, cancellable, phase
 from aip.shell.workspace.workspace import Workspace
@@ -73,23 +73,23 @@ class Run(Struct, frozen=True, kw_only=True):
 
     @property
     def reason(self) -> Reason | None:
-        return verdicts.reason_of(self.ended.termination, self.ended.exit_code, self.doubt)
+        ended = self.ended
+        number = next((each for each in signal.Signals if each == ended.signal), None)
+        own = reason_of(ended.termination, ended.exit_code, number.name if number else "")
+        return self.doubt or own if own in (None, "command_failed") else own
 
 
-def publish(store: Store, run: Run, *, as_verdict: bool = False) -> EvidenceId:
-    """Of a whole run, only this takes the lock."""
+def publish(
+    store: Store, run: Run, then: Callable[[Transaction, EvidenceId], None] | None = None
+) -> EvidenceId:
+    """Of a whole run, only this takes the lock. `then` adds to the same transaction."""
     with store.transaction() as txn:
-        if as_verdict:
-            txn.set_name(names.VERDICT + run.evidence.state, run.evidence.result)
         for content in run.artifacts:
             txn.put_artifact(content)
-        return EvidenceId(txn.put(run.evidence))
-
-
-def publish_verdicts(store: Store, verdicts: Mapping[StateId, Result]) -> None:
-    with store.transaction() as txn:
-        for state, verdict in verdicts.items():
-            txn.set_name(names.VERDICT + state, verdict)
+        identity = EvidenceId(txn.put(run.evidence))
+        if then:
+            then(txn, identity)
+        return identity
 
 
 @contextmanager
@@ -132,8 +132,12 @@ class Runner(Generic[P]):
         return redactor.text(led(text, {self.place.root: ".", self.place.home.path: ".."}))
 
     def recordable_each(self, texts: Sequence[str], redactor: Redactor) -> list[str]:
-        each = redactor if redactor.finds_any(texts) else Redactor({}, enabled=False)
-        return [self.recordable(text, each) for text in texts]
+        """Most hold neither, which is quicker to find out for all at once."""
+        joined = "\n".join(texts)
+        has_paths = self.place.root in joined or self.place.home.path in joined
+        if has_paths or redactor.may_find(joined) or storable(joined) != joined:
+            return [self.recordable(text, redactor) for text in texts]
+        return list(texts)
 
     def directory(self, path: str) -> str:
         return os.path.normpath(os.path.join(self.place.root, path))
@@ -161,6 +165,7 @@ class Runner(Generic[P]):
         *,
         declared: Mapping[str, str] | None = None,
         attach: Callable[[Redactor], Mapping[str, bytes]] = lambda _: {},
+        equip: Callable[[Route], Route] = lambda route: route,
     ) -> Run:
         """`declared` is added to the environment after the program has been found. `attach` is
         called when the command has ended, for the named artifacts that go with its evidence."""
@@ -172,7 +177,8 @@ class Runner(Generic[P]):
         }
         redactor = Redactor(known, enabled=place.stage.options.redact)
         directory = self.directory(command.directory)
-        with place.route(argv, environment) as route:
+        with place.route(argv, environment) as plain:
+            route = equip(plain)
             launch = Launch(
                 name=argv[0],
                 argv=route.argv,
@@ -197,7 +203,7 @@ class Runner(Generic[P]):
                 ended = self._launch(launch, route)
             wrong_code = route.obstacle or route.wrong_code()
         place.reusable &= ended.drained
-        attachments, after = attach(redactor), place.inspect()
+        after, attachments = place.inspect(), attach(redactor)
         stdout, stdout_bytes = _retain(command, ended.stdout, redactor)
         stderr, stderr_bytes = _retain(command, ended.stderr, redactor)
         recordable = partial(self.recordable, redactor=redactor)
@@ -248,7 +254,7 @@ class Runner(Generic[P]):
             artifacts=(stdout_bytes, stderr_bytes, *attachments.values()),
             ended=ended,
             changed=after.changed,
-            doubt="wrong_code" if wrong_code else None,
+            doubt="wrong_code" if wrong_code else "not_inspected" if after.failure else None,
         )
         self.runs += [run] if is_users else []
         return run

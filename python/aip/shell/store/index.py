@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from aip.core.model.ids import ObjectId
-from aip.core.model.objects import Decision, Evidence, Object, State, type_name
+from aip.core.model.objects import Decision, Evidence, Judgement, Object, State, type_name
 from aip.shell.store.layout import LAST_PACK
 from aip.shell.store.records import CATALOGUED, TYPE_CODES, TYPE_NAMES, RecordPlace, by_id
 from aip.shell.system.engine import ARTIFACT_CODE, PlaceRow
@@ -46,7 +46,7 @@ def _links(identity: ObjectId, value: Object) -> list[tuple[str, bytes, bytes]]:
     match value:
         case State():
             targets = value.intents
-        case Evidence():
+        case Evidence() | Judgement():
             targets = [value.state]
         case Decision():
             targets = [value.chosen, *value.rivals]

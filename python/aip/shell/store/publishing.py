@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from aip.core.errors import AipError
+from aip.core import names
+from aip.core.errors import AipError, itemize
 from aip.core.model import encoding, validity
 from aip.core.model.ids import DecisionId, ObjectId, StateId
 from aip.core.model.objects import Decision, Intent, ReportedEvidence, Result, State
 from aip.core.results.types import DecisionInfo, EvidenceInfo
-from aip.shell.store import queries, references
+from aip.shell.store import queries, references, verdicts
 from aip.shell.store.store import Store
 from aip.shell.system.host import now, platform
 
@@ -55,21 +56,30 @@ def report(
 
 
 def choose(
-    store: Store, state: StateId, reason: str, rivals: Sequence[StateId] | None
+    store: Store, state: StateId, reason: str, rivals: Sequence[StateId] | None, *, force: bool
 ) -> DecisionInfo:
     """By default the rivals are the other candidates of the state's intent."""
     if not reason.strip():
         raise AipError("invalid-argument", "a decision needs a reason")
+    has_failed = verdicts.results(store, state).get(state) == "fail"
+    if has_failed and not force:
+        failed = [
+            c for v in verdicts.standing(store, state) if v.result == "fail" for c in v.commands
+        ]
+        message = itemize(f"{names.short(state)} failed its check", failed)
+        raise AipError("failed-state", message, "`force` chooses it all the same")
     if rivals is None:
         rivals = [
             each
             for intent in store.load(state, State).intents
-            for each in queries.candidates(store, intent)
+            for each in queries.tips(store, intent)[0]
         ]
     others = tuple(sorted(set(rivals) - {state}))
-    # What decided a comparison with protected tests is evidence about a derived child.
+    # A run with the base's tests, or a rival's, is evidence about a derived child.
     subjects = {state, *others}
     subjects |= queries.derived_from(store, subjects)
     evidence = sorted(key for each in subjects for key in store.evidence(each))
-    decision = Decision(chosen=state, reason=reason, rivals=others, evidence=tuple(evidence))
+    decision = Decision(
+        chosen=state, reason=reason, rivals=others, evidence=tuple(evidence), forced=has_failed
+    )
     return queries.decision_info(DecisionId(put(store, decision)), decision)

@@ -8,6 +8,7 @@ import msgspec
 
 from aip.core import names, paths
 from aip.core.errors import AipError
+from aip.core.judge import candidates
 from aip.core.model import changes, effects, encoding, history
 from aip.core.model.ids import DecisionId, EvidenceId, IntentId, ObjectId, StateId
 from aip.core.model.objects import (
@@ -30,9 +31,8 @@ from aip.core.results.types import (
     StateFiles,
     StateInfo,
 )
+from aip.shell.store import verdicts
 from aip.shell.store.store import Store
-
-_VERDICTS: dict[str | None, Result] = {"pass": "pass", "fail": "fail", "unknown": "unknown"}
 
 
 def intents(store: Store, identities: Sequence[IntentId]) -> list[IntentInfo]:
@@ -62,12 +62,14 @@ def derived_from(store: Store, parents: Collection[StateId]) -> set[StateId]:
     return {key for key, child in derived.items() if any(p in parents for p in child.parents)}
 
 
-def candidates(store: Store, intent: IntentId) -> list[StateId]:
-    """The intent's states that have no child under it, oldest first."""
+def tips(store: Store, intent: IntentId) -> tuple[list[StateId], list[StateId]]:
+    """Those of the intent's latest line of work, which are its candidates, and all the others."""
     if store.load(intent, Intent).reserved:
-        return []
+        return [], []
     family = store.load_by_id(store.states(intent), State)
-    return history.tips({identity: state.parents for identity, state in family.items()})
+    latest = candidates.tips_of(family)
+    every = history.tips({identity: state.parents for identity, state in family.items()})
+    return latest, [state for state in every if state not in latest]
 
 
 def history_entries(store: Store, intent: IntentId | None) -> list[HistoryEntry]:
@@ -79,13 +81,13 @@ def history_entries(store: Store, intent: IntentId | None) -> list[HistoryEntry]
         wanted = {
             key: every[key] for key in ordered if intent is None or intent in every[key].intents
         }
-        return _entries(store, wanted, store.names(names.VERDICT), decisions(store))
+        return _entries(store, wanted, verdicts.results(store), decisions(store))
 
 
 def _entries(
     store: Store,
     wanted: Mapping[StateId, State],
-    verdicts: Mapping[str, str],
+    results: Mapping[str, Result | None],
     made: Sequence[DecisionInfo],
 ) -> list[HistoryEntry]:
     purposes = list({intent for state in wanted.values() for intent in state.intents})
@@ -101,7 +103,7 @@ def _entries(
             tree=state.tree,
             title=titles[state.intents[0]] if state.intents else None,
             labels=labelled.get(identity, []),
-            verdict=_VERDICTS.get(verdicts.get(identity)),
+            verdict=results.get(identity),
             head=identity == head,
             chosen=identity in chosen,
         )
@@ -111,10 +113,13 @@ def _entries(
 
 def state(store: Store, identity: StateId) -> StateInfo:
     made = decisions(store, identity)
-    verdicts: dict[str, str] = {identity: store.name(names.VERDICT + identity) or ""}
-    [entry] = _entries(store, store.load_by_id([identity], State), verdicts, made)
+    results = verdicts.results(store, identity)
+    [entry] = _entries(store, store.load_by_id([identity], State), results, made)
     return StateInfo(
-        **msgspec.structs.asdict(entry), evidence=evidence(store, identity), decisions=made
+        **msgspec.structs.asdict(entry),
+        verdicts=verdicts.standing(store, identity),
+        evidence=evidence(store, identity),
+        decisions=made,
     )
 
 
@@ -166,6 +171,7 @@ def decision_info(identity: DecisionId, decision: Decision) -> DecisionInfo:
         reason=decision.reason,
         rivals=decision.rivals,
         evidence=decision.evidence,
+        forced=decision.forced,
     )
 
 
@@ -177,7 +183,10 @@ def show_object(store: Store, identity: ObjectId) -> ObjectInfo:
     return ObjectInfo(id=identity, type=kind, object=msgspec.json.decode(data))
 
 
-def log(store: Store, identity: EvidenceId, *, stderr: bool, tail: int | None) -> Log:
+def log(store: Store, subject: ObjectId, *, stderr: bool, tail: int | None) -> Log:
+    """Of some evidence, or of the run behind a state's worst verdict."""
+    is_state = store.type_of(subject) == "state"
+    identity = _telling_run(store, StateId(subject)) if is_state else EvidenceId(subject)
     found = store.load(identity, Evidence)
     if not isinstance(found, ExecutedEvidence):
         message = (
@@ -192,13 +201,31 @@ def log(store: Store, identity: EvidenceId, *, stderr: bool, tail: int | None) -
     cut = None
     if stream.cut is not None and stream.cut >= start and found.profile != "verify":
         cut = len(data[start : stream.cut].decode(errors="replace"))
+    errors = b""
+    if not stderr and (not data.strip() or (is_state and found.result != "pass")):
+        errors = store.read(found.stderr.artifact)
+        errors = errors[0 if tail is None else _start_of_last(errors, tail) :]
     return Log(
         id=identity,
         text=data[start:].decode(errors="replace"),
+        stderr=errors.decode(errors="replace") or None,
         bytes=stream.bytes,
         truncated=stream.truncated,
         cut=cut,
     )
+
+
+def _telling_run(store: Store, state: StateId) -> EvidenceId:
+    standing = verdicts.standing(store, state)
+    worst = verdicts.results(store, state).get(state)
+    runs = [each.evidence[0] for each in standing if each.result == worst]
+    # A check of its code with other tests is evidence about a derived child.
+    for subjects in [state], sorted(derived_from(store, [state])):
+        runs = runs or [e.id for s in subjects for e in evidence(store, s) if e.profile]
+    if not runs:
+        hint = "`aip compare`, `aip verify` and `aip evaluate` leave output"
+        raise AipError("not-found", f"nothing has been run on {names.short(state)}", hint)
+    return runs[-1]
 
 
 def _start_of_last(data: bytes, lines: int) -> int:

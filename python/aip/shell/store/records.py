@@ -18,10 +18,11 @@ CLASSES: Mapping[int, type[objects.Object]] = {
     6: objects.State,
     7: objects.Evidence,
     8: objects.Decision,
+    9: objects.Judgement,
 }
 TYPE_NAMES = {ARTIFACT_CODE: "artifact"} | {n: objects.type_name(c) for n, c in CLASSES.items()}
 TYPE_CODES = {name: code for code, name in TYPE_NAMES.items()}
-CATALOGUED = (objects.State, objects.Intent, objects.Evidence, objects.Decision)
+CATALOGUED = (objects.State, objects.Intent, objects.Evidence, objects.Decision, objects.Judgement)
 """The types that can be listed, and found from the objects that they concern."""
 OVERSIZED = f"it is over the limit of {limits.OBJECT_BYTES:,} bytes for an object"
 

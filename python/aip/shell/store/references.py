@@ -21,6 +21,21 @@ def evidence(store: Store, reference: str) -> EvidenceId:
     return EvidenceId(resolve(store, reference, "evidence"))
 
 
+def evidence_or_state(store: Store, reference: str) -> ObjectId:
+    try:
+        return evidence(store, reference)
+    except AipError as error:
+        if error.code not in ("not-found", "wrong-type"):
+            raise
+    try:
+        return state(store, reference)
+    except AipError as error:
+        if error.code != "not-found":
+            raise
+        message = error.message.replace("no state is", "no evidence or state is")
+        raise AipError(error.code, message, "`aip evidence list` lists them") from None
+
+
 def resolve(store: Store, reference: str, kind: str | None = None) -> ObjectId:
     """Among the objects of one type, or of any."""
     name, steps = names.split_ancestry(reference) if _may_be_state(kind) else (reference, 0)

@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from aip.core import limits, names
 from aip.core.errors import AipError, printable
 from aip.core.model import validity
-from aip.core.model.ids import DecisionId, EvidenceId, IntentId, ObjectId, StateId, TreeId
+from aip.core.model.ids import (
+    DecisionId,
+    EvidenceId,
+    IntentId,
+    JudgementId,
+    ObjectId,
+    StateId,
+    TreeId,
+)
 from aip.core.model.objects import Object, State, Tree
 from aip.shell.store.faults import MISREAD, REPAIR, closed_to_this_user, damaged, translated_errors
 from aip.shell.store.forest import Forest
@@ -135,6 +143,9 @@ class Store:
     def load_by_id(self, identities: Sequence[K], expected: type[T]) -> dict[K, T]:
         return dict(zip(identities, self.load_many(identities, expected), strict=True))
 
+    def state(self, state: StateId) -> State:
+        return self.load(state, State)
+
     def tree_of(self, state: StateId) -> TreeId:
         return self.load(state, State).tree
 
@@ -178,6 +189,9 @@ class Store:
 
     def decisions(self, subject: ObjectId | None = None) -> list[DecisionId]:
         return list(map(DecisionId, self._index.linked("decision", subject)))
+
+    def judgements(self, state: StateId | None = None) -> list[JudgementId]:
+        return list(map(JudgementId, self._index.linked("judgement", state)))
 
     def starting_with(self, prefix: str, kind: str | None, most: int) -> list[ObjectId]:
         return self._index.starting_with(prefix, kind, most)

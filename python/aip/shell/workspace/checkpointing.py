@@ -7,7 +7,6 @@ import msgspec
 
 from aip.core import names
 from aip.core.errors import AipError
-from aip.core.model.ids import StateId
 from aip.core.model.trees import EMPTY_ID, Delta
 from aip.core.workspace.checkpoints import Checkpoint
 from aip.shell.store.store import Store
@@ -37,13 +36,8 @@ def written_by(store: Store, checkpoint: Checkpoint) -> Sequence[Delta]:
     forest, before = store.forest, store.tree_of(checkpoint.workspace)
     if checkpoint.action != "apply":
         return list(forest.diff(before, store.tree_of(checkpoint.target)))
-    change = change_of(store, checkpoint.target)
-    return [(path, old, new) for path, old, new in change if forest.find(before, path) != new]
-
-
-def change_of(store: Store, state: StateId) -> list[Delta]:
-    """From its parent."""
-    parent = store.parent_of(state)
-    return list(
-        store.forest.diff(store.tree_of(parent) if parent else EMPTY_ID, store.tree_of(state))
+    parent = store.parent_of(checkpoint.target)
+    change = forest.diff(
+        store.tree_of(parent) if parent else EMPTY_ID, store.tree_of(checkpoint.target)
     )
+    return [(path, old, new) for path, old, new in change if forest.find(before, path) != new]

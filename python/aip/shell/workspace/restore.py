@@ -9,22 +9,23 @@ from msgspec import Struct
 
 from aip.core import limits, paths
 from aip.core.errors import AipError
+from aip.core.judge import candidates
 from aip.core.model import changes, effects
 from aip.core.model.editing import NewTrees
 from aip.core.model.ids import StateId, TreeId
 from aip.core.model.objects import Entry
-from aip.core.model.trees import Delta, edits_from
+from aip.core.model.trees import EMPTY_ID, Delta, edits_from
 from aip.core.results.types import Restoration
 from aip.core.workspace import checkpoints, restore_plan
 from aip.core.workspace.checkpoints import Checkpoint
 from aip.core.workspace.observation import unignored_refused
-from aip.shell.store import steps
+from aip.shell.store import steps, verdicts
 from aip.shell.store.store import Store
 from aip.shell.store.transaction import Transaction
 from aip.shell.system import files
 from aip.shell.workspace import rewriting, scopes
 from aip.shell.workspace.boundaries import Boundaries
-from aip.shell.workspace.checkpointing import change_of, last_checkpoint, written_by
+from aip.shell.workspace.checkpointing import last_checkpoint, written_by
 from aip.shell.workspace.circumstances import Circumstances
 from aip.shell.workspace.ignores import ignores_of_tree, open_ignores
 from aip.shell.workspace.obstacles import ObstacleCheck
@@ -34,10 +35,12 @@ from aip.shell.workspace.workspace import ScanResult, Workspace
 
 
 class RestoreRequest(Struct, frozen=True, kw_only=True):
-    """`verified` is the only tree that may result, if there is one."""
+    """`start` is where the change to apply begins, if the caller has said. `verified` is the only
+    tree that may result, if there is one."""
 
     action: Literal["restore", "apply"]
     state: StateId
+    start: StateId | None = None
     dry_run: bool = False
     verified: TreeId | None = None
 
@@ -101,13 +104,13 @@ def change_workspace(store: Store, workspace: Workspace, request: RestoreRequest
 
 
 def record_applied(
-    store: Store, workspace: Workspace, state: StateId
+    store: Store, workspace: Workspace, request: RestoreRequest
 ) -> tuple[StateId, StateId | None]:
     """A derived state that is the workspace plus a state's change, and any work saved for it."""
     with store.transaction() as txn:
         head = store.head()
         seen = _observe(store, workspace, txn)
-        target, _ = _applied(store, seen, state)
+        target, _ = _applied(store, seen, request)
         saved = _save(store, txn, seen)
     with store.transaction() as txn:
         txn.put_all(target.made)
@@ -141,7 +144,7 @@ def _plan(
     forest, boundaries = store.forest, Boundaries(store.layout, seen.submodules)
     skipped: Sequence[str] = ()
     if request.action == "apply":
-        applied, skipped = _applied(store, seen, request.state)
+        applied, skipped = _applied(store, seen, request)
         target = applied.root
     else:
         target = store.tree_of(request.state)
@@ -191,9 +194,20 @@ def _appeared(store: Store, target: TreeId, unnoted: Iterable[str]) -> list[str]
     ]
 
 
-def _applied(store: Store, seen: ScanResult, state: StateId) -> tuple[NewTrees, Sequence[str]]:
+def _applied(
+    store: Store, seen: ScanResult, request: RestoreRequest
+) -> tuple[NewTrees, Sequence[str]]:
     """The workspace plus a state's change, and what of that AIP never writes."""
-    change, skipped = Boundaries(store.layout, seen.submodules).within(change_of(store, state))
+    state, head = request.state, store.head()
+    base = (
+        request.start
+        or verdicts.judged_base(store, state)
+        or candidates.base_of([state], store.state)
+    )
+    line = candidates.steps_to_apply(state, base, None if request.start else head, store.state)
+    trees = [store.tree_of(step) if step else EMPTY_ID for step in line]
+    whole = restore_plan.whole_change(store.forest, trees, seen.tree)
+    change, skipped = Boundaries(store.layout, seen.submodules).within(whole)
     if absent := set(Circumstances.of_state(store, state).absent):
         deleted = (path for path, _, after in change if not after)
         change = restore_plan.without(change, set(restore_plan.below_any(deleted, absent)))

@@ -1,0 +1,77 @@
+"""What the judge has found, as text that fits 80 columns."""
+
+import shlex
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+
+from aip.cli.subcommand import paint
+from aip.core.errors import printable
+
+WIDTH = 80
+_TESTS_SHOWN = 5
+_ACCEPT = "review the change with `aip diff`; if it is meant, pass --accept-test-changes"
+_WAYS_ON = {
+    "timeout": "--timeout allows more time",
+    "killed": "find out what sent the signal, such as a lack of memory, and run it again",
+    "command_not_executable": "check the program's name; a relative path counts from --cwd",
+    "cancelled": "run it again; earlier verdicts stand",
+    "did_not_run": "run it again; earlier verdicts stand",
+    "not_inspected": "have the command's output ignored, or written elsewhere",
+    "flaky": "`aip evidence list STATE` shows each run; mend the test, or have it retried",
+    "wrong_code": "use a command that installs or builds the project where it runs",
+    "workspace_changed": "--fresh runs in a copy, which no edit can reach",
+    "change_not_read": "--allow-unread gives a verdict although the change was never read",
+    "ignored_path_missing": "--with PATH brings an ignored path into the copy",
+    "stale_output": "--fresh builds without the old output",
+    "dependencies_changed": "install the new dependency in the workspace, and run it again",
+    "report_failed": "make the command fail with its tests, or name them with --known-failure",
+    "needs_own_tests": _ACCEPT,
+    "tests_lost": _ACCEPT,
+    "check_changed": _ACCEPT,
+    "baseline_failed": "the checks failed before this state too; for a bug fix, use --no-baseline",
+    "policy_refused": "approve at a terminal, allow in config.toml, or pass --trust-repo-config",
+    "no_verify_commands": "list commands under [verify] in aip.toml, or pass --run",
+}
+
+
+def wrapped(text: str, first: str = "", rest: str = "  ") -> list[str]:
+    """A word stays whole, so that a path or a test's name can be copied."""
+    return textwrap.wrap(
+        printable(text),
+        WIDTH,
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def labelled(label: str, text: str) -> Iterator[str]:
+    """As a `hint` or a `note`."""
+    first, *rest = wrapped(f"{label}: {text}")
+    colour = paint.cyan if label == "hint" else paint.yellow
+    yield colour(f"{label}:") + first[len(label) + 1 :]
+    yield from rest
+
+
+def naming(verb: str, names: Sequence[str]) -> list[str]:
+    more = f" and {len(names) - _TESTS_SHOWN:,} more" if len(names) > _TESTS_SHOWN else ""
+    return [f"{verb} {', '.join(names[:_TESTS_SHOWN])}{more}"] if names else []
+
+
+def unchecked_lines(causes: Iterable[str | None]) -> Iterator[str]:
+    for cause in dict.fromkeys(filter(None, causes)):
+        unseen = "so a test that was skipped or left out, or a hidden failure, could go unseen"
+        yield from labelled("note", f"{cause}, {unseen}; --junit names a runner's report")
+
+
+def hint_lines(reasons: Iterable[str | None], failing_everywhere: Sequence[str]) -> Iterator[str]:
+    for hint in dict.fromkeys(_WAYS_ON[reason] for reason in reasons if reason in _WAYS_ON):
+        yield from labelled("hint", hint)
+    if tests := failing_everywhere:
+        which = naming("", tests)[0].strip()
+        option = f"--known-failure {shlex.quote(tests[0])}"
+        them = "it is" if len(tests) == 1 else "one is"
+        verb = "fails" if len(tests) == 1 else "fail"
+        advice = f"if {them} not what you are fixing, leave it out with {option}"
+        yield from labelled("hint", f"{which} {verb} everywhere; {advice}")

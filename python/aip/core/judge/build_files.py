@@ -1,0 +1,76 @@
+"""The files that say how a project is built and checked, and edits that could blunt a check."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+
+_MANIFEST = (
+    r"pyproject\.toml|setup\.(py|cfg)|[\w-]*requirements[\w-]*\.(txt|in)|Pipfile|environment\.ya?ml"
+    r"|package(-lock)?\.json|pnpm-lock\.yaml|[\w.]+\.lock|Cargo\.toml|go\.(mod|sum|work)|pom\.xml"
+    r"|[\w.]*\.gradle(\.kts)?|Gemfile|composer\.json|vcpkg\.json|conanfile\.\w+"
+)
+_BUILD_FILE = (
+    r"(GNUm|[Mm])akefile(\.\w+)?|[^/]*\.(mk|cmake|bzl|gradle|gradle\.kts|csproj)|\.?[Jj]ustfile"
+    r"|Taskfile\.\w+|Rakefile|CMakeLists\.txt|CMakePresets\.json|meson\.(build|options)"
+    r"|configure(\.ac)?|BUILD(\.bazel)?|\.bazelrc|Cargo\.toml|\.cargo/config(\.toml)?"
+    r"|go\.(mod|work)"
+    r"|package\.json|\.npmrc|\.babelrc|(babel|vite)\.config\.\w+|pyproject\.toml|setup\.(py|cfg)"
+    r"|hatch\.toml|pom\.xml|\.mvn/.*|mvnw|gradlew|gradle\.properties"
+    r"|(run|check|ci|verify|validate|build|lint)([_-][\w-]*)?\.(sh|bash)"
+    r"|(scripts?|ci)/(test|check|ci|verify)s?"
+)
+_CHECKING_NAME = r"(^|/)[^/]*(check|verify|validate|test)[^/]*$"
+_RUNS_TESTS = rb"(?i)\b(py|unit|c|run_?)?tests?\b|\btest_|_test\b|\b(jest|tox|assert|check)\b"
+_DISARMING = (
+    rb"NDEBUG|-D ?assert\b|PYTHONOPTIMIZE|\bpython[\d.]* -O|PYTEST_PLUGINS|pytest11"
+    rb"|(?:pytest|PYTEST_ADDOPTS).*[ =\"'](?:-p ?(?!no:)\w|-[co] |--deselect|--ignore|--noconftest)"
+    rb"|\b(?:test|doctest|autotests|harness)\s*=\s*false|^\s*runner\s*=|-exec[= ]|-overlay[= ]"
+    rb"|\b(?:jest|node)\b.* (?:-r|-c|--require|--import|--config|--setupFiles\w*|--testRunner)\b"
+    rb"|jest.* -u\b|(?i:update[-_]?snapshot|snapshot[-_]update)|UPDATE_EXPECT|INSTA_UPDATE"
+)
+_SWALLOWING = rb"(?i)(?:test|check).*(?:\|\||[;&]\s*(?:true|:|exit 0))|^exit 0|^\.IGNORE|^set \+e"
+_QUITTING = (
+    rb"\b(?:_?exit|_?Exit|quick_exit|reallyExit|halt)\s*\(\s*(?:0|EXIT_SUCCESS)?\s*\)"
+    rb"|\braise SystemExit\b(?!\([^0)])|\bexitCode\s*=\s*0"
+)
+_MAIN = rb"\bmain\s*\(|__main__|require\.main|\A#!"
+
+
+def is_manifest(path: str) -> bool:
+    return bool(re.search(rf"(^|/)({_MANIFEST})$", path))
+
+
+def is_build_file(path: str) -> bool:
+    return bool(re.search(rf"(^|/)({_BUILD_FILE})$", path))
+
+
+def is_check_script(path: str, content: bytes) -> bool:
+    """Whether a file that the command names is the check, and not the program under it."""
+    return bool(re.search(_CHECKING_NAME, path) or re.search(_RUNS_TESTS, content))
+
+
+def disarms(old: bytes, new: bytes) -> str | None:
+    """A setting that it gains, under which a failing test can be reported as passed, or not at
+    all."""
+    return _gained(_DISARMING, old, new)
+
+
+def sidesteps(old: bytes, new: bytes, deleted: Collection[bytes]) -> bool:
+    """Whether it no longer starts some test, or ignores its exit code. `deleted` are the stems of
+    the test files that are gone."""
+    lost = Counter(re.split(rb"[\s\"',()]+", old)) - Counter(re.split(rb"[\s\"',()]+", new))
+    dropped = [word for word in lost if re.search(_RUNS_TESTS, word)]
+    return bool(_gained(_SWALLOWING, old, new)) or any(
+        not any(stem in word for stem in deleted) for word in dropped
+    )
+
+
+def quits(old: bytes, new: bytes) -> str | None:
+    """A way that library code gains to end its process as a success."""
+    return None if re.search(_MAIN, old or new) else _gained(_QUITTING, old, new)
+
+
+def _gained(pattern: bytes, old: bytes, new: bytes) -> str | None:
+    before, after = (re.findall(pattern, each, re.MULTILINE) for each in (old, new))
+    gained = Counter(after) - Counter(before) if len(after) > len(before) else ()
+    return next((each.decode(errors="replace").strip() for each in gained), None)

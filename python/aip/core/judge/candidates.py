@@ -1,0 +1,65 @@
+"""What a candidate is: a tip, and the base from which its work set out."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from aip.core.model import effects, history
+from aip.core.model.ids import StateId
+from aip.core.model.objects import State
+
+Load = Callable[[StateId], State]
+
+
+def base_of(named: Sequence[StateId], load: Load) -> StateId | None:
+    """Their common ancestor, or the state before the work of their own intents began. The empty
+    root is no base, and no state is its own."""
+    base = history.common_ancestor(named, lambda state: _parent(state, load))
+    if base and len(named) == 1:
+        base = _above(base, load)
+    own = {intent for state in named if state != base for intent in load(state).intents}
+    own -= {effects.SAVED_ID, effects.DERIVED_ID}
+    while base and own.intersection(load(base).intents) and (above := _above(base, load)):
+        base = above
+    return base if base and load(base).parents else None
+
+
+def tips_of(family: Mapping[StateId, State]) -> list[StateId]:
+    """Of an intent's states, oldest first, the tips of those that set out from where the latest
+    did. A title that is used again later starts another line of work."""
+    inner = {key: [p for p in state.parents if p in family] for key, state in family.items()}
+    starts: dict[StateId, Sequence[StateId]] = {}
+    for key in history.order(inner):
+        starts[key] = starts[inner[key][0]] if inner[key] else family[key].parents
+    latest = starts[next(reversed(inner))] if family else None
+    return history.tips({key: parents for key, parents in inner.items() if starts[key] == latest})
+
+
+def steps_to_apply(
+    tip: StateId, base: StateId | None, head: StateId | None, load: Load
+) -> list[StateId | None]:
+    """The states from where the change begins to the tip, leaving out what `head` already has.
+    With no base it begins at the parent, and the root state's at None."""
+    parent = _parent(tip, load)
+    fork = history.common_ancestor([base, tip], lambda s: _parent(s, load)) if base else parent
+    line = list(_climb(tip, fork, load))
+    shared = head and history.common_ancestor([head, tip], lambda state: _parent(state, load))
+    if shared == tip:
+        return [parent, tip]
+    if shared and shared in line:
+        return [*reversed(line[: line.index(shared) + 1])]
+    # A base from another line comes first, and the versions on the tip's own line are known too.
+    return [base or parent, *([fork] if base and fork != base else []), *reversed(line or [tip])]
+
+
+def _climb(state: StateId | None, end: StateId | None, load: Load) -> Iterator[StateId]:
+    while state and state != end:
+        yield state
+        state = _parent(state, load)
+
+
+def _parent(state: StateId, load: Load) -> StateId | None:
+    return next(iter(load(state).parents), None)
+
+
+def _above(state: StateId, load: Load) -> StateId | None:
+    parent = _parent(state, load)
+    return parent if parent and load(parent).parents else None

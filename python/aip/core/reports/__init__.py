@@ -1,0 +1,1 @@
+"""What test runners say of each test, in one shape."""

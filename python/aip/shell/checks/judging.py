@@ -1,0 +1,229 @@
+"""Holds candidates to their base: gets the runs that the judge asks for, and keeps its findings."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from aip.core import limits, names, paths
+from aip.core.errors import AipError, printable, storable
+from aip.core.judge import alterations, reasons, table
+from aip.core.judge.alterations import Edit, Sight
+from aip.core.judge.table import Case, Finding, Policy, Trial
+from aip.core.judge.test_paths import TestPaths, is_runner_setting
+from aip.core.judge.verdicts import Verdict
+from aip.core.model import effects
+from aip.core.model.ids import JudgementId, StateId
+from aip.core.model.objects import Entry, ExecutedEvidence, Judgement
+from aip.core.model.trees import edits_from
+from aip.core.reports.report import worst_of
+from aip.core.rules import config
+from aip.core.rules.path_patterns import MalformedPattern
+from aip.core.run import placement
+from aip.core.run.command import Command
+from aip.core.secrets.redaction import Redactor
+from aip.shell.checks.trials import Executor, Job
+from aip.shell.places.place import Subject
+from aip.shell.run.runner import RunContext
+from aip.shell.store import steps, verdicts
+from aip.shell.store.store import Store
+from aip.shell.system.host import now
+
+
+class Asked(Struct, frozen=True, kw_only=True):
+    """What the caller adds to `[judge]`."""
+
+    junit: Sequence[str]
+    accept_test_changes: bool
+    known_failures: Sequence[str]
+
+
+class Ruling(NamedTuple):
+    """`commands` are those for which it is a verdict, if not all."""
+
+    state: StateId
+    base: StateId | None
+    case: Case
+    finding: Finding
+    commands: Sequence[Command] | None = None
+
+
+def config_of(store: Store, state: StateId) -> config.Config:
+    content = store.read_file(store.tree_of(state), paths.CONFIG_FILE, limits.CONFIG_BYTES)
+    return config.parse(content, config.Config, f"{paths.CONFIG_FILE} of {names.short(state)}")
+
+
+def derive(store: Store, state: StateId, edits: Mapping[str, Edit]) -> StateId:
+    """A derived child of `state`, or the state itself if that would be no different."""
+    if not edits:
+        return state
+    tree = store.tree_of(state)
+    with store.transaction() as txn:
+
+        def entry(path: str, edit: Edit) -> Entry | None:
+            if not isinstance(edit, bytes):
+                return edit
+            old = store.forest.find(tree, path)
+            assert old
+            return replace(old, id=txn.put_artifact(edit), size=len(edit))
+
+        new = store.forest.edit(tree, edits_from((p, entry(p, e)) for p, e in edits.items()))
+        txn.put_all(new.made)
+        return steps.record(store, txn, base=state, tree=new.root, intent=effects.DERIVED).state
+
+
+class Judge:
+    """For one check. The settings are those of the state `source`, which is the base if there is
+    one, so that no candidate can loosen its own check."""
+
+    def __init__(
+        self, context: RunContext, source: StateId | None, commands: Sequence[Command], asked: Asked
+    ) -> None:
+        self._context, self._store = context, context.store
+        self.config = config_of(self._store, source) if source else config.Config()
+        settings = self.config.judge
+        self.policy = Policy(
+            accept_test_changes=asked.accept_test_changes or settings.accept_test_changes,
+            known_failures=(*asked.known_failures, *settings.known_failures),
+        )
+        self.job = Job(
+            commands=commands,
+            reports=self.config.verify.junit,
+            junit=asked.junit or settings.junit,
+            allow_unread=context.options.allow_unread or settings.allow_unread,
+            known_failures=self.policy.known_failures,
+        )
+        self.directory = context.options.cwd or ""
+        """Where the commands run, which a stage may know better."""
+        try:
+            self._is_test = cache(TestPaths(settings.tests))
+        except MalformedPattern as cause:
+            message = f"{paths.CONFIG_FILE}: judge.tests: {cause}: {printable(cause.pattern)}"
+            raise AipError("invalid-config", message) from None
+
+    def case(
+        self, state: StateId, trials: Sequence[Trial], base: StateId | None, before: Sequence[Trial]
+    ) -> Case:
+        """`before` are the base's trials."""
+        if base is None:
+            return table.alone(trials, self.policy)
+        store = self._store
+        deltas = list(store.forest.diff(store.tree_of(base), store.tree_of(state)))
+        found = alterations.alterations_of(deltas, self.sight(before))
+        return Case(trials=trials, base=before, alterations=found, policy=self.policy)
+
+    def sight(self, before: Sequence[Trial]) -> Sight:
+        hosts = alterations.hosts_in(worst_of(trial.report for trial in before))
+        return Sight(is_test=self._is_test, read=self._read, named=self._named, hosts=hosts)
+
+    def with_reruns(
+        self, cases: Mapping[StateId, Case], base: StateId | None, execute: Executor
+    ) -> dict[StateId, Case]:
+        """Runs again, with the base's tests, those that the judge wants to see so."""
+        if base is None:
+            return dict(cases)
+        has_test_paths = cache(lambda: self._has_tests(base))
+        held = {s: case for s, case in cases.items() if table.wants_rerun(case, has_test_paths)}
+        held = self._rerun(held, base, execute, with_added=False)
+        unstarted = {s: c for s, c in held.items() if table.missed_added_test(c, self._output(c))}
+        return {**cases, **held, **self._rerun(unstarted, base, execute, with_added=True)}
+
+    def keep(
+        self, rulings: Sequence[Ruling], waived: Sequence[str] = ()
+    ) -> dict[StateId, JudgementId]:
+        """Stores a judgement for each whose runs came to an end, and with that its verdicts."""
+        ended = [
+            each
+            for each in rulings
+            if each.finding.decisive.evidence and each.finding.reason not in reasons.NEVER_ENDED
+        ]
+        if not ended:
+            return {}
+        kept, store = {}, self._store
+        with store.transaction() as txn:
+            for ruling in ended:
+                identity = kept[ruling.state] = JudgementId(
+                    txn.put(self._judgement(ruling, waived))
+                )
+                new = Verdict(ruling.finding.result, "judged" if ruling.base else "alone", identity)
+                argvs = [command.argv for command in ruling.commands or self.job.commands]
+                # The compile gate can fail a state that has no commands.
+                argvs = argvs or [()]
+                verdicts.put(store, txn, ruling.state, argvs, self.directory, new)
+        return kept
+
+    def _judgement(self, ruling: Ruling, waived: Sequence[str]) -> Judgement:
+        case, finding = ruling.case, ruling.finding
+        trials = [finding.decisive, *case.trials, *filter(None, [case.rerun]), *case.base]
+        lifted = {
+            "accept_test_changes": self.policy.accept_test_changes,
+            "allow_unread": self.job.allow_unread,
+            "known_failures": bool(finding.excused),
+        }
+        return Judgement(
+            state=ruling.state,
+            base=ruling.base,
+            commands=self._texts,
+            directory=self.directory or ".",
+            result=finding.result,
+            reason=finding.reason or "",
+            cause=self._redactor.text(finding.cause or ""),
+            evidence=tuple(dict.fromkeys(key for trial in trials for key in trial.evidence)),
+            waived=(*waived, *(name for name, is_lifted in lifted.items() if is_lifted)),
+            recorded_at=now(),
+        )
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return Redactor(os.environ, enabled=self._context.options.redact)
+
+    @cached_property
+    def _texts(self) -> tuple[str, ...]:
+        each = (map(self._redactor.text, command.argv) for command in self.job.commands)
+        return tuple(storable(shlex.join(argv)) for argv in each)
+
+    @cached_property
+    def _named(self) -> set[str]:
+        root, words = (
+            self._store.layout.root,
+            placement.words_of([c.argv for c in self.job.commands]),
+        )
+        return {os.path.relpath(os.path.join(root, self.directory, w), root) for w in words if w}
+
+    def _read(self, entry: Entry | None) -> bytes:
+        is_text = entry and entry.kind in ("file", "exec") and entry.size <= limits.TEXT_DIFF_BYTES
+        return self._store.read(entry.id) if entry and is_text else b""
+
+    def _rerun(
+        self, cases: Mapping[StateId, Case], base: StateId, execute: Executor, *, with_added: bool
+    ) -> dict[StateId, Case]:
+        store, derived = self._store, {}
+        for state, case in cases.items():
+            spared = set(case.alterations.added if with_added else ())
+            edits = {p: edit for p, edit in case.alterations.undoing.items() if p not in spared}
+            derived[state] = derive(store, state, edits)
+        # One that changes only tests becomes the base again, which has run already.
+        known = {store.tree_of(base): case.base[0] for case in cases.values()}
+        known |= {store.tree_of(state): case.trials[0] for state, case in cases.items()}
+        wanted = {tree: s for s in derived.values() if (tree := store.tree_of(s)) not in known}
+        subjects = [Subject(state=state, bases=[base]) for state in wanted.values()]
+        known |= zip(wanted, execute(subjects) if subjects else (), strict=True)
+        return {
+            s: replace(case, rerun=known[store.tree_of(derived[s])]) for s, case in cases.items()
+        }
+
+    def _output(self, case: Case) -> str:
+        if not (case.rerun and case.rerun.failed and case.rerun.evidence):
+            return ""
+        run = self._store.load(case.rerun.evidence[0], ExecutedEvidence)
+        streams = self._store.read_many([run.stdout.artifact, run.stderr.artifact])
+        return b"\n".join(streams).decode(errors="replace")
+
+    def _has_tests(self, base: StateId) -> bool:
+        directories = self._store.forest.directories(self._store.tree_of(base))
+        every = (paths.join(at, entry.name) for at, inside in directories for entry in inside.files)
+        return any(self._is_test(path) and not is_runner_setting(path) for path in every)

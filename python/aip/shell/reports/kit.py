@@ -1,0 +1,81 @@
+"""Puts the hooks where a command's test runners will load them."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from aip.core import limits, paths
+from aip.shell.places.place import Place, Route
+from aip.shell.run.warden import find_program
+
+_HOOKS = os.path.dirname(__file__) + "/hooks"
+_TEED = ("go", "cargo")
+_LOADING = {
+    "PYTHONPATH": ("python", "python3", "pytest", "uv", "poetry"),
+    "NODE_OPTIONS": ("node",),
+}
+"""A script that sets such a variable drops the hooks, so its programs get a shim to put them
+back."""
+_SCRIPTS = ("Makefile", "GNUmakefile", "makefile", "justfile", "package.json")
+
+
+class Kit:
+    """It lives in the empty directory `home`. The hooks write to `spool`."""
+
+    def __init__(self, place: Place, home: str) -> None:
+        self._place, self._home, self.spool = place, home, f"{home}/spool"
+        os.mkdir(self.spool)
+        for name in ("sitecustomize.py", "aip_python.py", "aip_node.cjs"):
+            shutil.copyfile(f"{_HOOKS}/{name}", f"{home}/{name}")
+
+    def equip(self, route: Route) -> Route:
+        home, given, (program, *arguments) = self._home, route.environment, route.argv
+        search, name = given.get("PATH", os.defpath), os.path.basename(program)
+        preload = f'--require "{home}/aip_node.cjs"'
+        environment = {
+            **given,
+            "AIP_REPORTS": self.spool,
+            "PYTHONPATH": ":".join(filter(None, [home, given.get("PYTHONPATH")])),
+            "NODE_OPTIONS": f"{given.get('NODE_OPTIONS', '')} {preload}".strip(),
+        }
+        start = os.path.join(self._place.root, self._place.stage.cwd)
+        real = {each: find_program(each, search, start) for each in [*_TEED, *self._at_risk()]}
+        if name in _TEED and os.path.isabs(program) and os.access(program, os.X_OK):
+            real[name] = environment["AIP_RUNNER"] = program
+            program = f"{home}/bin/{name}"
+        shims = {f"{home}/bin/{each}": path for each, path in real.items() if path}
+        if shims:
+            self._add_shims(list(shims))
+            environment["PATH"] = f"{home}/bin:{search}"
+
+        def original(executable: str) -> str:
+            return route.original(shims.get(executable, executable))
+
+        return replace(
+            route,
+            argv=[program, *arguments],
+            environment=environment,
+            original=original,
+        )
+
+    def _at_risk(self) -> list[str]:
+        place, stage = self._place, self._place.stage
+        named = [word for word in stage.words if re.search(r"\.(sh|bash|mk)$|^\./|scripts?/", word)]
+        scripts = {os.path.normpath(paths.join(stage.cwd, each)) for each in [*_SCRIPTS, *named]}
+        entries = [place.store.forest.find(place.record.tree, path) for path in scripts]
+        small = [e.id for e in entries if e and e.kind != "dir" and e.size < limits.CONFIG_BYTES]
+        text = b"\n".join([os.fsencode(" ".join(stage.words)), *place.store.read_many(small)])
+        return [name for key, names in _LOADING.items() if key.encode() in text for name in names]
+
+    def _add_shims(self, shims: Sequence[str]) -> None:
+        home = self._home
+        os.mkdir(f"{home}/bin")
+        os.symlink(os.path.realpath(sys.executable), f"{home}/python")
+        shutil.copyfile(f"{_HOOKS}/aip_tee.py", f"{home}/aip_tee.py")
+        os.chmod(shutil.copyfile(f"{_HOOKS}/shim.sh", f"{home}/shim"), 0o700)
+        for shim in shims:
+            os.symlink("../shim", shim)
