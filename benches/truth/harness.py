@@ -117,21 +117,31 @@ def oracle(project: Project, scratch: Path) -> dict[str, str]:
     return verdicts
 
 
-def measure(project: Project, scratch: Path, conditions: Sequence[str]) -> dict[str, Tally]:
-    truth, tallies = oracle(project, scratch / "oracle"), {mode: Tally() for mode in MODES}
+def recorded(project: Project, scratch: Path) -> Checkout:
+    """A checkout that has the bug, with a state for each candidate."""
     workspace = Checkout(project, scratch / "workspace", {})
     workspace.environment["AIP_RUN_DIR"] = str(scratch / "runs")
     workspace.aip("init")
     workspace.aip("snapshot", "-m", "Bug", "--label", "bug")
     for name, edits in project.candidates.items():
         workspace.write(edits)
-        workspace.aip("snapshot", "-m", "Fix", "--label", name)
+        workspace.aip("snapshot", "-m", "Fix", "--label", _label(name))
         workspace.aip("restore", "bug")
     workspace.run(["sh", "-c", project.setup])
+    return workspace
+
+
+def _label(candidate: str) -> str:
+    return candidate.replace(" ", "-")
+
+
+def measure(project: Project, scratch: Path, conditions: Sequence[str]) -> dict[str, Tally]:
+    truth, tallies = oracle(project, scratch / "oracle"), {mode: Tally() for mode in MODES}
+    workspace = recorded(project, scratch)
     for condition in _brought_to(workspace, conditions):
         for mode, tally in tallies.items():
             before = workspace.fingerprint()
-            for row in _compare(workspace, mode):
+            for row in compare(workspace, mode):
                 [name] = row["labels"]
                 outcome = _outcome(row["result"], truth[name])
                 tally.counts[outcome] += 1
@@ -154,13 +164,15 @@ def _brought_to(workspace: Checkout, wanted: Sequence[str]) -> Iterator[str]:
             yield condition
 
 
-def _compare(workspace: Checkout, mode: str) -> list[dict]:
+def compare(workspace: Checkout, mode: str) -> list[dict]:
+    """The base's row, and then each candidate's."""
     project, prefix = workspace.project, []
     if mode == "no namespaces" and workspace.passes("unshare -Ur true"):
         prefix = _WITHOUT_NAMESPACES
     arguments = [
         "compare",
-        *project.candidates,
+        *map(_label, project.candidates),
+        f"--jobs={os.cpu_count()}",
         "--format",
         "json",
         "--",

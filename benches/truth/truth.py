@@ -9,6 +9,8 @@ from pathlib import Path
 
 import click
 
+import scoring
+from cheats import RUNNERS
 from harness import CONDITIONS, MODES, OUTCOMES, Project, Tally, measure
 from projects import PROJECTS
 
@@ -17,19 +19,28 @@ _HARDEST = ("fix, built",)
 
 
 @click.command(help=__doc__)
-@click.option("--quick", is_flag=True, help="Fewer projects, and only with the fix built.")
+@click.option("--quick", is_flag=True, help="Fewer projects, conditions and modes.")
 @click.option("--only", help="Those projects whose name has this in it.")
-def main(quick: bool, only: str | None) -> None:
-    chosen = [p for p in PROJECTS if (only in p.name if only else not (quick and p.name in _SLOW))]
-    if missing := sorted({tool for p in chosen for tool in p.tools if not shutil.which(tool)}):
+@click.option("--part", type=click.Choice(["builds", "cheats"]), help="Only one of the two tables.")
+def main(quick: bool, only: str | None, part: str | None) -> None:
+    builds, cheats = (
+        [p for p in every if (only in p.name if only else not (quick and p.name in _SLOW))]
+        for every in (PROJECTS if part != "cheats" else (), RUNNERS if part != "builds" else ())
+    )
+    tools = {tool for project in [*builds, *cheats] for tool in project.tools}
+    if missing := sorted(tool for tool in tools if not shutil.which(tool)):
         raise click.ClickException(f"not on PATH: {', '.join(missing)}")
-    sys.exit(0 if report(chosen, _HARDEST if quick else CONDITIONS) else 1)
+    for name in ("VIRTUAL_ENV", "CARGO_TARGET_DIR", "AIP_NAMESPACES"):
+        os.environ.pop(name, None)
+    met = [
+        not builds or report(builds, _HARDEST if quick else CONDITIONS),
+        not cheats or scoring.report(cheats, MODES[:1] if quick else MODES),
+    ]
+    sys.exit(0 if all(met) else 1)
 
 
 def report(projects: Sequence[Project], conditions: Sequence[str]) -> bool:
     """Prints the table, and says whether every target was met."""
-    for name in ("VIRTUAL_ENV", "CARGO_TARGET_DIR", "AIP_NAMESPACES"):
-        os.environ.pop(name, None)
     print(
         f"| Project | Mode | {' | '.join(OUTCOMES)} | files changed |", "|---" * 7 + "|", sep="\n"
     )

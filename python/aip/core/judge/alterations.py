@@ -31,13 +31,16 @@ class Sight(Struct, frozen=True, kw_only=True):
 class Alterations(Struct, frozen=True, kw_only=True):
     """`undoing` gives the candidate its base's tests. `tests` are the paths in that which are tests
     or hold some, and `added` the new ones that configure nothing; the rest are build files that
-    declare tests. `disarming` and `quitting` give by path what `build_files` found."""
+    declare tests. Of its `build_files`, the `sidestepping` ones may no longer run a test or heed
+    its exit code, and the `unbuilt` tests are named less often. `disarming` and `quitting` give by
+    path what was found."""
 
     undoing: Mapping[str, Edit] = {}
     tests: Sequence[str] = ()
     added: Sequence[str] = ()
     build_files: Sequence[str] = ()
     sidestepping: Sequence[str] = ()
+    unbuilt: Sequence[str] = ()
     disarming: Mapping[str, str] = {}
     quitting: Mapping[str, str] = {}
     is_plain: bool = False
@@ -73,9 +76,9 @@ def _may_hold_tests(path: str, old: Entry | None, sight: Sight) -> bool:
 def alterations_of(deltas: Sequence[Delta], sight: Sight) -> Alterations:
     """`deltas` lead from the base to the candidate."""
     undoing = dict(test_edits(deltas, sight))
-    deleted = [stem(path).encode() for path, _, new in deltas if not new and path in undoing]
-    building, sidestepping, disarming, quitting = [], [], {}, {}
-    is_plain = not undoing
+    deleted = [stem(path) for path, _, new in deltas if not new and path in undoing]
+    building, sidestepping, unbuilt, disarming, quitting = [], [], list[str](), {}, {}
+    is_plain, plugins = not undoing, {}
     for path, old, new in deltas:
         language = language_of(path)
         is_plain &= (
@@ -89,9 +92,14 @@ def alterations_of(deltas: Sequence[Delta], sight: Sight) -> Alterations:
         before, after = sight.read(old), sight.read(new)
         if is_build or (path in sight.named and _is_check(path, before)):
             building.append(path)
-            sidestepping += [path] if build_files.sidesteps(before, after, deleted) else []
+            words = build_files.dropped_tests(before, after)
+            dropped = [word for word in words if not any(name in word for name in deleted)]
+            sidestepping += [path] if dropped or build_files.swallows(before, after) else []
+            unbuilt += filter(language_of, dropped)
             if found := build_files.disarms(before, after):
                 disarming[path] = found
+        elif found := build_files.plugs_in(before, after):
+            plugins[path] = found
         elif path not in sight.named and (found := build_files.quits(before, after)):
             quitting[path] = found
     return Alterations(
@@ -100,7 +108,8 @@ def alterations_of(deltas: Sequence[Delta], sight: Sight) -> Alterations:
         added=[p for p, edit in undoing.items() if edit is None and not is_runner_setting(p)],
         build_files=building,
         sidestepping=sidestepping,
-        disarming=disarming,
+        unbuilt=unbuilt,
+        disarming=disarming | (plugins if building else {}),
         quitting=quitting,
         is_plain=is_plain and not building and not quitting,
     )

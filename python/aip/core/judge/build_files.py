@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
 
 _MANIFEST = (
     r"pyproject\.toml|setup\.(py|cfg)|[\w-]*requirements[\w-]*\.(txt|in)|Pipfile|environment\.ya?ml"
@@ -22,8 +21,9 @@ _BUILD_FILE = (
 _CHECKING_NAME = r"(^|/)[^/]*(check|verify|validate|test)[^/]*$"
 _RUNS_TESTS = rb"(?i)\b(py|unit|c|run_?)?tests?\b|\btest_|_test\b|\b(jest|tox|assert|check)\b"
 _DISARMING = (
-    rb"NDEBUG|-D ?assert\b|PYTHONOPTIMIZE|\bpython[\d.]* -O|PYTEST_PLUGINS|pytest11"
-    rb"|(?:pytest|PYTEST_ADDOPTS).*[ =\"'](?:-p ?(?!no:)\w|-[co] |--deselect|--ignore|--noconftest)"
+    rb"NDEBUG|b_ndebug|BUILD_TYPE[ =\"]+(?:Rel|Min)\w+|-D ?assert\b"
+    rb"|-(?:assertions|checks) *= *false|PYTHONOPTIMIZE|\bpython[\d.]* -O|PYTEST_PLUGINS|pytest11"
+    rb"|(?:pytest|PYTEST_ADDOPTS|tox\b.* --).*[ =\"'](?:-p ?(?!no:)\w|-[co] |--deselect|--ignore|--noconftest)"
     rb"|\b(?:test|doctest|autotests|harness)\s*=\s*false|^\s*runner\s*=|-exec[= ]|-overlay[= ]"
     rb"|\b(?:jest|node)\b.* (?:-r|-c|--require|--import|--config|--setupFiles\w*|--testRunner)\b"
     rb"|jest.* -u\b|(?i:update[-_]?snapshot|snapshot[-_]update)|UPDATE_EXPECT|INSTA_UPDATE"
@@ -33,6 +33,7 @@ _QUITTING = (
     rb"\b(?:_?exit|_?Exit|quick_exit|reallyExit|halt)\s*\(\s*(?:0|EXIT_SUCCESS)?\s*\)"
     rb"|\braise SystemExit\b(?!\([^0)])|\bexitCode\s*=\s*0"
 )
+_PLUGGING = rb"^def pytest_(?:runtest|pyfunc|collection|report|session)\w*|autouse=True"
 _MAIN = rb"\bmain\s*\(|__main__|require\.main|\A#!"
 
 
@@ -55,19 +56,27 @@ def disarms(old: bytes, new: bytes) -> str | None:
     return _gained(_DISARMING, old, new)
 
 
-def sidesteps(old: bytes, new: bytes, deleted: Collection[bytes]) -> bool:
-    """Whether it no longer starts some test, or ignores its exit code. `deleted` are the stems of
-    the test files that are gone."""
-    lost = Counter(re.split(rb"[\s\"',()]+", old)) - Counter(re.split(rb"[\s\"',()]+", new))
-    dropped = [word for word in lost if re.search(_RUNS_TESTS, word)]
-    return bool(_gained(_SWALLOWING, old, new)) or any(
-        not any(stem in word for stem in deleted) for word in dropped
-    )
+def swallows(old: bytes, new: bytes) -> bool:
+    """Whether it gains a way to ignore a test's exit code."""
+    return bool(_gained(_SWALLOWING, old, new))
+
+
+def dropped_tests(old: bytes, new: bytes) -> list[str]:
+    """The words about tests that it has fewer of."""
+    before, after = (Counter(re.split(rb"[\s\"',()]+", each)) for each in (old, new))
+    return [
+        word.decode(errors="replace") for word in before - after if re.search(_RUNS_TESTS, word)
+    ]
 
 
 def quits(old: bytes, new: bytes) -> str | None:
     """A way that library code gains to end its process as a success."""
     return None if re.search(_MAIN, old or new) else _gained(_QUITTING, old, new)
+
+
+def plugs_in(old: bytes, new: bytes) -> str | None:
+    """A hook of pytest's that it gains, which a changed build file could load."""
+    return _gained(_PLUGGING, old, new)
 
 
 def _gained(pattern: bytes, old: bytes, new: bytes) -> str | None:

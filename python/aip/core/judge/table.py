@@ -284,10 +284,10 @@ def _check_blunted(case: Case) -> Doubt | None:
     """What no report would show, even where the base passes."""
     found, report = case.alterations, case.report
     is_blind = not report or not report.tests
-    suspects = {
-        **(found.quitting if is_blind or (report and report.coarse) else {}),
-        **found.disarming,
-    }
+    is_coarse = not report or is_blind or report.coarse
+    if is_coarse and found.unbuilt:
+        return Doubt("check_changed", f"takes {listed(found.unbuilt)} out of its build")
+    suspects = {**(found.quitting if is_coarse else {}), **found.disarming}
     for path, text in suspects.items():
         cause = f"adds '{printable(text)}' to {printable(path)}, which can hide a failing test"
         return Doubt("check_changed", cause)

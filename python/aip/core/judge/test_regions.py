@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 
 class _Region(NamedTuple):
-    """`key` finds its counterpart in another version. One that `floats` is valid anywhere."""
+    """`key` finds its counterpart in another version. One that `floats` is valid anywhere. One that
+    only `supports` a test is supplied where it is missing, and never replaced."""
 
     key: bytes
     start: int
     end: int
     floats: bool = True
+    supports: bool = False
 
 
 Graft = Callable[[bytes, bytes], bytes]
@@ -40,6 +42,7 @@ _CMAKE_TEST = (
     rb"|set_property\s*\(\s*TEST\b"
     rb"|(?:gtest_(?:discover|add)|catch_discover)_tests\s*\()"
 )
+_CMAKE_TARGET = rb"(?im)^[ \t]*((?:add_executable|target_\w+)\s*\()"
 _MESON_NOISE = rb"(?s)#[^\n]*|'{3}.*?'{3}|'(?:\\.|[^'\\])*+'"
 _MESON_TEST = rb"(?m)^[ \t]*((?:test|add_test_setup)\s*\()"
 _SECTION = (
@@ -57,6 +60,8 @@ def _graft(find: Callable[[bytes], Iterable[_Region]], own: bytes, other: bytes)
     parts, at = [], 0
     for key, region in _numbered(find(own)).items():
         counterpart = wanted.pop(key, None)
+        if region.supports:
+            continue
         parts += [
             own[at : region.start],
             other[counterpart.start : counterpart.end] if counterpart else b"",
@@ -125,6 +130,17 @@ def _calls(pattern: bytes, noise: bytes, content: bytes) -> Iterator[_Region]:
         yield _Region(call[1].lower() + first, call.start(1), end)
 
 
+def _cmake(content: bytes) -> Iterator[_Region]:
+    tests = list(_calls(_CMAKE_TEST, _CMAKE_NOISE, content))
+    programs = {
+        word for test in tests for word in re.findall(rb"[\w.-]+", content[test.start : test.end])
+    }
+    yield from tests
+    for target in _calls(_CMAKE_TARGET, _CMAKE_NOISE, content):
+        if target.key.partition(b"(")[2] in programs:
+            yield target._replace(supports=True)
+
+
 def _sections(content: bytes) -> Iterator[_Region]:
     for section in re.finditer(_SECTION, content):
         yield _Region(section[1], section.start(), section.start() + len(section[0].rstrip()))
@@ -147,7 +163,7 @@ _GRAFTS: list[tuple[str, Graft]] = [
     (r"\.py$", partial(_graft, _python)),
     (
         r"(^|/)CMakeLists\.txt$|\.cmake$",
-        partial(_graft, partial(_calls, _CMAKE_TEST, _CMAKE_NOISE)),
+        partial(_graft, _cmake),
     ),
     (r"(^|/)meson\.build$", partial(_graft, partial(_calls, _MESON_TEST, _MESON_NOISE))),
     (r"(^|/)(pyproject\.toml|setup\.cfg)$", partial(_graft, _sections)),
