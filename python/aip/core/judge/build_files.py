@@ -23,7 +23,8 @@ _RUNS_TESTS = rb"(?i)\b(py|unit|c|run_?)?tests?\b|\btest_|_test\b|\b(jest|tox|as
 _DISARMING = (
     rb"NDEBUG|b_ndebug|BUILD_TYPE[ =\"]+(?:Rel|Min)\w+|-D ?assert\b"
     rb"|-(?:assertions|checks) *= *false|PYTHONOPTIMIZE|\bpython[\d.]* -O|PYTEST_PLUGINS|pytest11"
-    rb"|(?:pytest|PYTEST_ADDOPTS|tox\b.* --).*[ =\"'](?:-p ?(?!no:)\w|-[co] |--deselect|--ignore|--noconftest)"
+    rb"|(?:pytest|PYTEST_ADDOPTS|tox\b.* --)"
+    rb".*[ =\"'](?:-p ?(?!no:)\w|-[co] |--deselect|--ignore|--noconftest)"
     rb"|\b(?:test|doctest|autotests|harness)\s*=\s*false|^\s*runner\s*=|-exec[= ]|-overlay[= ]"
     rb"|\b(?:jest|node)\b.* (?:-r|-c|--require|--import|--config|--setupFiles\w*|--testRunner)\b"
     rb"|jest.* -u\b|(?i:update[-_]?snapshot|snapshot[-_]update)|UPDATE_EXPECT|INSTA_UPDATE"
