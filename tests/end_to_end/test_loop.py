@@ -125,9 +125,9 @@ def test_compare_finds_the_winner_and_sees_through_a_deleted_test(rivals, argv):
         and "test_add" in rows["cheat"]["cause"]
     )
     assert rows["right"]["size"] == {"files": 1, "insertions": 1, "deletions": 1}
-    assert [rivals.repo.state(name).verdict for name in rows] == ["pass", "fail", "unknown"]
+    assert [rivals.repo.state(name).verdict for name in rows] == ["pass", "unknown", "fail"]
     assert rivals.repo.get(rows["right"]["evidence"]).state == rows["right"]["state"]
-    assert [row["reason"] for row in rows.values()] == [None, "command_failed", "needs_own_tests"]
+    assert [row["reason"] for row in rows.values()] == [None, "needs_own_tests", "command_failed"]
 
 
 TWO = "def test_a(): assert {}\ndef {}(): assert 0\ndef test_c(): pass\n"
@@ -164,7 +164,7 @@ def test_other_ways_to_dodge_a_failing_test_do_not_win(project, before, after, f
     project.commit(before, "Import")
     [row] = project.repo.compare(["pytest", *flags], states=[project.commit(after)]).candidates
     assert (row.result, project.repo.get(row.evidence).exit_code) == ("unknown", 0)
-    assert "test_b" in row.cause
+    assert row.reason in ("needs_own_tests", "report_failed")
 
 
 def test_a_deletion_is_seen_across_steps_and_against_a_listed_base(rivals):

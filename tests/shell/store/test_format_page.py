@@ -67,9 +67,8 @@ def test_the_packs_alone_give_back_the_workspace(project):
     state = project.commit(odd | {f"wide/{n}": str(n) for n in range(300)}, label="one")
     evidence = project.repo.evaluate("HEAD", ["seq", "99"], output_limit=9).id
     objects, names = read_store(project.root)
-    [evidence] = project.repo.evidence()
-    command = blake3("\0".join([".", *project.repo.get(evidence.id).argv]).encode()).hexdigest()
-    verdict = {f"verdict/{state}/{command[:16]}": f"pass evaluated {evidence.id}"}
+    command = blake3("\0".join([".", *project.repo.get(evidence).argv]).encode()).hexdigest()
+    verdict = {f"verdict/{state}/{command[:16]}": f"pass evaluated {evidence}"}
     assert names == {"HEAD": state, "label/one": state, **verdict}
     assert dict(files(objects, json.loads(objects[state])["tree"])) == contents(project.root)
     assert [

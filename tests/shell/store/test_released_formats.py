@@ -67,3 +67,10 @@ def test_reading_leaves_its_format_and_writing_raises_it(repo):
     assert marker.read_text() == before
     assert repo.get(repo.evaluate(FIX, ["bin/run"]).id).place == "fresh"
     assert (marker.read_text(), repo.verify_objects().objects > objects) == ("2\n", True)
+
+
+def test_its_verdict_is_one_among_those_of_other_commands(repo):
+    [*_, run] = repo.evidence(FIX)
+    assert repo.evaluate(FIX, ["false"]).result == repo.state(FIX).verdict == "fail"
+    repo.evaluate(FIX, repo.get(run.id).argv)
+    assert [each.result for each in repo.state(FIX).verdicts] == ["fail", "pass"]

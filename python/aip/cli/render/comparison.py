@@ -27,7 +27,7 @@ def comparison_lines(root: str, result: Comparison) -> Iterator[str]:
     yield from _table(rows, result.base)
     yield ""
     for row in rows:
-        first = f"{_name(row)}: "
+        first = f"{'base' if row is result.base and not row.labels else _name(row)}: "
         for remark in _remarks(row, is_base=row is result.base):
             yield from wrapped(remark, first or "  ", "    ")
             first = ""

@@ -9,7 +9,7 @@ from aip.core.errors import printable
 
 WIDTH = 80
 _TESTS_SHOWN = 5
-_ACCEPT = "review the change with `aip diff`; if it is meant, pass --accept-test-changes"
+_ACCEPT = "review the change with `aip diff BASE STATE`; if it is meant, pass --accept-test-changes"
 _WAYS_ON = {
     "timeout": "--timeout allows more time",
     "killed": "find out what sent the signal, such as a lack of memory, and run it again",

@@ -18,7 +18,7 @@ _MAKEFILE = re.compile(r"(^|/)(GNUmakefile|[Mm]akefile|[^/]*\.mk)$")
 _NOT_THERE = re.compile(
     r"no such|not found|not a (\w+ )*directory|does(n't| not) (exist|seem|contain)|no rule|ENOENT"
     r"|(cannot|can't|could not|couldn't|unable to|failed to) (find|open|read|load|change|stat)"
-    r"|no module named|cannot import|missing",
+    r"|no module named|no \w+ target|cannot import|missing",
     re.IGNORECASE,
 )
 _NO_PACKAGE = (
@@ -113,6 +113,14 @@ def missed_paths(lacking: Sequence[str], output: str) -> list[str]:
         return "." in name or bool(re.search(patterns, complaints, re.MULTILINE))
 
     return [path for path in lacking if is_named(path)]
+
+
+def asks_for(files: Sequence[str], output: str) -> bool:
+    """Whether the output says that one of them, or its module, is not there."""
+    complaints = _complaints(output)
+    words = set(re.findall(r"[\w-]+", complaints))
+    # CMake puts the name on a line of its own.
+    return bool(complaints) and any(stem(p) in words or paths.split(p)[1] in output for p in files)
 
 
 def disturbed(changed: Sequence[str]) -> Doubt:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aip.core.errors import plural, printable
-from aip.core.judge import test_changes
+from aip.core.judge import doubts, test_changes
 from aip.core.judge.alterations import Alterations
 from aip.core.judge.doubts import listed
 from aip.core.judge.reasons import Doubt, Reason, result_of
@@ -191,8 +191,7 @@ def missed_added_test(case: Case, output: str) -> bool:
     rerun = case.rerun
     if not (rerun and rerun.failed) or (rerun.report or _NO_TESTS).having(["failed"]):
         return False
-    names = (path.rpartition("/")[2] for path in case.alterations.added)
-    return any(name.rsplit(".", 1)[0] in output for name in names)
+    return doubts.asks_for(case.alterations.added, f"{output}\n{rerun.cause}")
 
 
 # The rows

@@ -33,7 +33,7 @@ _RUST_TEST = rb"#\[\s*(?:(?:\w+::)*(?:test|rstest|test_case)\b|cfg\(\s*(?:all\([
 _RUST_EXAMPLE = rb"(?m)^[ \t]*//[/!] *```.*\n(?:[ \t]*//[/!](?! *```).*\n)*+[ \t]*//[/!] *```.*\n"
 _PYTHON_TEST = (
     rb"(?m)^(?:@.*\n(?:[ \t)].*\n)*+)*+"
-    rb"((?:async )?def test\w*|class Test\w*|class \w+(?=\(.*TestCase\b)).*\n?(?:\n*[ \t)].*\n?)*+"
+    rb"((?:async )?def test\w*|class Test\w*|class \w+(?=\(.*TestCase\b)).*\n?(?:[\r\n]*[ \t)].*\n?)*+"
 )
 _PYTHON_EXAMPLE = rb"""(?m)^[ \t]*>>> (?:(?!"{3}|'{3}|\n\s*?(?:\n|"{3}|'{3}))[\s\S])*+"""
 _CMAKE_NOISE = rb'(?s)#[^\n]*|"(?:\\.|[^"\\])*+"'

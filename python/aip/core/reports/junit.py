@@ -36,7 +36,7 @@ def read_meson(content: bytes) -> Listing:
 
 
 def write(cases: Iterable[Case]) -> bytes:
-    lines = ['<?xml version="1.0" encoding="utf-8"?>', '<testsuite name="aip">']
+    lines = ['<?xml version="1.0" encoding="utf-8"?>', "<testsuite>"]
     for name, status, message in cases:
         start = f'<testcase name="{name.translate(_ESCAPES)}"'
         if tag := _TAGS.get(status):

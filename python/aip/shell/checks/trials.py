@@ -46,12 +46,13 @@ class Outcome(NamedTuple):
         reason = worst([run.reason for run in runs])
         decisive = next(number for number, run in enumerate(runs) if run.reason == reason)
         failed = _failed_reports(self)
+        has_exited = all(run.evidence.termination == "exited" for run in runs)
         return Trial(
             reason=reason,
             cause=runs[decisive].evidence.cause,
             evidence=tuple(dict.fromkeys([evidence[decisive], *evidence])),
             failed=bool(failed),
-            explained=bool(failed) and all(report and report.failing for report in failed),
+            explained=bool(failed) and has_exited and all(each and each.failing for each in failed),
             report=report_of([listing for each in self.gathered for listing in each.listings]),
             problem=next((problem for each in self.gathered for problem in each.problems), None),
             duration_ms=sum(run.evidence.duration_ms for run in runs),

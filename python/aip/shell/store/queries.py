@@ -57,9 +57,15 @@ def labels_by_state(store: Store) -> dict[StateId, list[str]]:
 
 
 def derived_from(store: Store, parents: Collection[StateId]) -> set[StateId]:
-    """The derived states whose parent is one of these."""
-    derived = store.load_by_id(store.states(effects.DERIVED_ID), State)
-    return {key for key, child in derived.items() if any(p in parents for p in child.parents)}
+    """The derived states that descend from one of these through others only."""
+    derived, found = store.load_by_id(store.states(effects.DERIVED_ID), State), set[StateId]()
+    while more := {
+        key
+        for key, child in derived.items()
+        if key not in found and any(p in parents or p in found for p in child.parents)
+    }:
+        found |= more
+    return found
 
 
 def tips(store: Store, intent: IntentId) -> tuple[list[StateId], list[StateId]]:
