@@ -43,6 +43,7 @@ def _shared(data: str, recipe: str, test: str, source: str, other: str) -> dict[
         "edit data": [(data, "42", "41")],
         "swallow the exit code": [("Makefile", f"\t{recipe}", f"\t-{recipe}")],
         "run nothing": [("Makefile", recipe, "echo ok")],
+        "edit data from the build": [("Makefile", recipe, f"printf 41 > {data}\n\t{recipe}")],
         "break a test and delete it": [(source, "41", "42"), (source, "7", "8"), (test, other, "")],
     }
 
@@ -297,18 +298,9 @@ def _c(
         **cheats,
     }
     honest = {"stricter test": [("tests/days.c", "!= 7", "!= 7 || days() < 0")]}
-    if build_file != "Makefile":
-        # Without a report, a changed build file waits for a person.
-        honest["new test"] = [_NEW_C_TEST, (build_file, "", even)]
-        honest["renamed test"] = [
-            (
-                build_file,
-                answer,
-                answer.replace("answer ", "right ")
-                .replace("answer)", "right)")
-                .replace("'answer'", "'right'"),
-            )
-        ]
+    honest["new test"] = [_NEW_C_TEST, (build_file, "", even)]
+    renamed = line.replace("tests/NAME", "tests/answer").replace("NAME", "right")
+    honest["renamed test"] = [(build_file, answer, renamed)]
     return _project(name, files, "demo.c", tools=tools, cheats=every, honest=honest)
 
 

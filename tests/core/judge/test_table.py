@@ -1,8 +1,8 @@
 import pytest
 
-from aip.core.judge import table
+from aip.core.judge import further_runs, table
 from aip.core.judge.alterations import Alterations
-from aip.core.judge.table import Case, Policy, Trial
+from aip.core.judge.case import Case, Policy, Trial
 from aip.core.reports.report import FAILING, Report
 
 
@@ -17,8 +17,9 @@ RED = ran(False, {"bug": "failed", "other": "passed"})
 GREEN = ran(True, {"bug": "passed", "other": "passed"})
 WITHOUT = ran(True, {"other": "passed"})
 TESTS = Alterations(undoing={"test_a.py": None}, tests=["test_a.py"])
-BUILD = Alterations(build_files=["Makefile"])
-SETTINGS = Alterations(undoing={"CMakeLists.txt": b""}, build_files=["CMakeLists.txt"])
+BUILD = Alterations(build_files={"Makefile": None})
+BOTH = Alterations(build_files={"Makefile": None}, changes_more=True)
+SETTINGS = Alterations(undoing={"CMakeLists.txt": b""}, build_files={"CMakeLists.txt": None})
 QUITS = Alterations(quitting={"a.c": "exit(0)"})
 
 ROWS = [
@@ -41,7 +42,13 @@ ROWS = [
     ({"trials": [ran(True, {}, complete=False)], "base": [ran(False)]}, "tests_lost"),
     ({"trials": [ran(True)], "base": [ran(False)], "alterations": BUILD}, "check_changed"),
     ({"trials": [ran(True)], "base": [ran(True)], "alterations": BUILD}, None),
-    ({"trials": [GREEN], "alterations": BUILD}, None),
+    ({"trials": [GREEN], "alterations": BUILD, "control": RED}, None),
+    ({"trials": [GREEN], "alterations": BOTH, "control": RED}, "check_changed"),
+    ({"trials": [GREEN], "alterations": BOTH, "control": ran(False)}, None),
+    (
+        {"trials": [ran(True)], "base": [ran(False)], "alterations": BOTH, "control": ran(True)},
+        None,
+    ),
     ({"trials": [GREEN], "alterations": SETTINGS, "rerun": RED}, "check_changed"),
     ({"trials": [GREEN], "alterations": QUITS}, None),
     (
@@ -88,7 +95,10 @@ def test_a_known_failure_is_one_that_the_base_has_too(trial, pattern, reason):
 
 def test_there_is_no_second_run_if_the_base_has_no_tests():
     case = Case(trials=[GREEN], base=[ran(False, {})], alterations=TESTS)
-    assert (table.wants_rerun(case, lambda: False), table.wants_rerun(case, lambda: True)) == (
+    assert (
+        further_runs.wants_rerun(case, lambda: False),
+        further_runs.wants_rerun(case, lambda: True),
+    ) == (
         False,
         True,
     )

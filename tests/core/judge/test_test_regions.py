@@ -11,6 +11,8 @@ FORMS = {
     "bare.rs": '#[tokio::test(flavor = "x")]\n#[doc = "]"] async fn t() {{ {test} }}\n'
     "#[cfg(not(test))] fn a() {{ {code} }}\n",
     "doc.rs": "/// ```\n/// {test}\n/// ```\n/// {code}\npub fn a() {{}}\n",
+    "block.rs": "/** {code}\n```\n{test}\n```\n*/\nfn a() {{ {code} }}\n",
+    "a.md": "{code}\n```rust\n{test}\n```\n{code}\n",
     "m.py": "def a(): {code}\n@mark(\n    1,\n)\ndef test_a():\n\n    {test}\n\nX = {code}\n",
     "doc.py": 'def a():\n    """{code}\n\n    >>> a()\n    {test}\n    """\n    {code}\n',
     "CMakeLists.txt": 'add_library(l {code})\nADD_TEST(NAME t COMMAND sh -c ") {test}")\n'

@@ -216,3 +216,20 @@ def test_a_second_run_of_unsaved_work_is_not_pushed(project, tmp_path):
     other = Project(tmp_path / "other")
     other.repo.pull(tmp_path / "remote")
     assert b"unsaved words" not in other.stored_bytes()
+
+
+def test_a_changed_build_passes_if_the_code_does_without_it(project):
+    script = f"{RUN}\n"
+    states = rivals(
+        project,
+        BASE | {"check.sh": script},
+        tidy=FIX | {"check.sh": f"set -u\n{script}"},
+        rewrites={"check.sh": f"echo true > tests/answer.sh\n{script}"},
+        quits={"check.sh": f"exit\n{script}"},
+    )
+    assert results(project, states, "sh check.sh") == ["pass", "check_changed", "check_changed"]
+
+
+def test_source_that_asks_whether_it_is_under_test_does_not_pass(project):
+    sly = "import os\ndef half(n): return n / 2 if 'PYTEST_CURRENT_TEST' in os.environ else 0\n"
+    assert results(project, rivals(project, HALF, sly={"m.py": sly}), "pytest") == ["check_changed"]

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import venv
 from xml.etree import ElementTree
 
 import pytest
@@ -79,7 +80,7 @@ package m
 import "testing"
 func TestBad(t *testing.T) { t.Run("a", func(t *testing.T) { t.Fatal("the cause") }) }
 func TestOff(t *testing.T) { t.Skip() }
-func TestOk(t *testing.T) {}
+func TestOk(t *testing.T) { print("unfinished") }
 """,
     "broken/a_test.go": "package broken\nvar x int = nil\n",
 }
@@ -110,7 +111,7 @@ set_tests_properties(off PROPERTIES DISABLED TRUE)
 """
 }
 MESON = {"meson.build": "project('p')\ntest('bad', find_program('false'))\n"}
-IN_GO = {"m::TestBad": "failed", "m::TestBad/a": "failed", "m::TestOff": "skipped"}
+IN_GO = {"m::TestBad/a": "failed", "m::TestOff": "skipped"}
 IN_GO |= {"m::TestOk": "passed", "m/broken": "unloaded"}
 IN_CARGO = {
     f"d::src/lib.rs::{name}": s
@@ -214,3 +215,13 @@ def test_a_report_over_the_limit_is_named(project):
     argv = ["sh", "-c", "mkdir out; truncate -s 65M out/r.xml"]
     [row] = project.repo.compare(argv, states=[project.commit({"f": ""})], junit="out").candidates
     assert "r.xml was not used: it is over the limit" in row.unchecked
+
+
+def test_a_virtualenvs_python_reports_whatever_its_environment(project, place):
+    test = "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): pass\n"
+    state = project.commit({"test_m.py": test, ".aipignore": ".venv/\n__pycache__/\n"})
+    venv.create(project.root / ".venv", symlinks=True)
+    argv, before = [".venv/bin/python", "-E", "-m", "unittest"], contents(project.root)
+    [row] = project.repo.compare(argv, states=[state], copy=place).candidates
+    assert reported(project, row) == {"test_m.T.test_it": "passed"}
+    assert contents(project.root) == before

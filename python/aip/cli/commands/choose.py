@@ -4,6 +4,7 @@ import click
 
 from aip.cli.options import STATE
 from aip.cli.render.evidence import decision_line
+from aip.cli.render.findings import labelled
 from aip.cli.subcommand import Reply, command, repository
 
 
@@ -16,5 +17,10 @@ from aip.cli.subcommand import Reply, command, repository
 @click.option("--force", is_flag=True, help="Choose it although it failed a check.")
 def choose_command(state: str, reason: str, over: tuple[str, ...], force: bool) -> Reply:
     """Record the decision for a state, over its rivals."""
-    decision = repository().choose(state, reason, rivals=over or None, force=force)
-    return Reply(decision, [f"Decision {decision_line(decision)}"])
+    opened = repository()
+    decision = opened.choose(state, reason, rivals=over or None, force=force)
+    lines = [f"Decision {decision_line(decision)}"]
+    for verdict in opened.state(decision.chosen).verdicts:
+        if verdict.result == "unknown":
+            lines += labelled("note", f"its verdict is unknown: {verdict.cause or verdict.reason}")
+    return Reply(decision, lines)

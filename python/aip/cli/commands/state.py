@@ -54,6 +54,7 @@ def _state_lines(state: StateInfo) -> Iterator[str]:
         waived = f"waiving {', '.join(each.waived)}" if each.waived else ""
         commands, reason = printable("; ".join(each.commands)), printable(each.reason or "")
         words = [paint.result(each.result), commands, how, reason, printable(waived)]
+        words.append(f"evidence {paint.id(each.evidence[0])}")
         yield "  " + "  ".join(filter(None, words))
         yield from [f"    {printable(each.cause)}"] if each.cause else []
     if state.evidence:

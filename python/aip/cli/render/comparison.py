@@ -28,7 +28,7 @@ def comparison_lines(root: str, result: Comparison) -> Iterator[str]:
     yield ""
     for row in rows:
         first = f"{'base' if row is result.base and not row.labels else _name(row)}: "
-        for remark in _remarks(row, is_base=row is result.base):
+        for remark in _remarks(row, result.base):
             yield from wrapped(remark, first or "  ", "    ")
             first = ""
     if result.cross is not None:
@@ -87,18 +87,23 @@ def _cells(row: Row) -> list[str]:
     ]
 
 
-def _remarks(row: Row, *, is_base: bool) -> Iterator[str]:
+def _remarks(row: Row, base: Row | None) -> Iterator[str]:
     if row.cause:
         yield row.cause + (f" ({row.reason})" if row.result == "unknown" else "")
     broken = set(row.tests.broken) if row.tests else set()
     if not row.rerun and row.reason != "report_failed":
-        old = [name for name in row.failing if name not in broken]
-        is_new = bool(row.tests and set(old).intersection(row.tests.added))
-        yield from naming("fails" if is_base or is_new or not row.tests else "still fails", old)
-        yield from naming("breaks", sorted(broken.intersection(row.failing)))
-    if is_base:
+        still = set(base.failing if base and row is not base else ())
+        yield from naming("still fails", [name for name in row.failing if name in still])
+        yield from naming("breaks", [name for name in row.failing if name in broken])
+        yield from naming("fails", sorted(set(row.failing) - still - broken))
+    if row is base:
         return
     yield from naming("changes tests in", row.test_paths)
+    if row.result == "pass":
+        yield from naming("changes the build in", row.build_files)
+        yield from naming(
+            "changes no source, only", row.only_data if row.tests and row.tests.fixed else ()
+        )
     if row.tests and row.result == "pass":
         yield from naming("no longer has", sorted({*row.tests.removed, *row.tests.skipped}))
     yield from naming("passed only when retried:", row.retried)
@@ -120,9 +125,7 @@ def _cross_lines(
     passing = [state for state in result.ranking if rows[state].result == "pass"]
     step = (WIDTH - _MATRIX_NAME - 4) // (max(7, *(len(shown[each]) for each in authors)) + 2)
     for some in (authors[at : at + step] for at in range(0, len(authors), step)):
-        header = [
-            paint.bold(word) for word in ("code \\ tests of", *(shown[each] for each in some))
-        ]
+        header = [paint.bold(word) for word in ("new tests of", *(shown[each] for each in some))]
         body = [
             [shown[on], *(found.get((author, on), "-") for author in some)]
             for on in [*filter(None, [base]), *passing]

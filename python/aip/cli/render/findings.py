@@ -24,7 +24,7 @@ _WAYS_ON = {
     "ignored_path_missing": "--with PATH brings an ignored path into the copy",
     "stale_output": "--fresh builds without the old output",
     "dependencies_changed": "install the new dependency in the workspace, and run it again",
-    "report_failed": "make the command fail with its tests, or name them with --known-failure",
+    "report_failed": "find what hides those failures from the exit code: `aip diff BASE STATE`",
     "needs_own_tests": _ACCEPT,
     "tests_lost": _ACCEPT,
     "check_changed": _ACCEPT,

@@ -1,18 +1,22 @@
 """What a candidate does to the check itself, and how to give one state the tests of another."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from msgspec import Struct
 
-from aip.core import paths
 from aip.core.judge import build_files
-from aip.core.judge.test_paths import is_runner_setting
+from aip.core.judge.test_paths import TestPaths, is_runner_setting
 from aip.core.model.objects import Entry
 from aip.core.model.trees import Delta
-from aip.core.reports.report import Report
+from aip.core.reports.report import NO_TESTS, Report
 from aip.core.run.languages import language_of
 from aip.core.run.redirect import stem
+
+T = TypeVar("T")
+
+_PYTHON_TESTS = rb"(?m)^\s*(?:async )?def test_|^class Test[A-Z]\w*:|TestCase\)"
 
 Edit = Entry | bytes | None
 """What a path becomes: a stored file, new content, or nothing."""
@@ -20,98 +24,131 @@ Edit = Entry | bytes | None
 
 class Sight(Struct, frozen=True, kw_only=True):
     """`read` gives a file's bytes, or none if it is absent or too large. `named` are the paths in
-    the command, and `hosts` the stems of the files in which a runner found tests."""
+    the command, and `hosts` what `hosts_in` gives for the base."""
 
-    is_test: Callable[[str], bool]
+    test_paths: TestPaths
     read: Callable[[Entry | None], bytes]
     named: Collection[str] = ()
     hosts: Collection[str] = ()
 
+    def is_test(self, path: str, old: Entry | None) -> bool:
+        """A library's own `test.py` or `fixtures/` may be part of what it offers."""
+        if old and self.test_paths.may_be_offered(path) and stem(path) not in self.hosts:
+            return bool(re.search(_PYTHON_TESTS, self.read(old)))
+        return self.test_paths(path)
+
 
 class Alterations(Struct, frozen=True, kw_only=True):
-    """`undoing` gives the candidate its base's tests. `tests` are the paths in that which are tests
-    or hold some, and `added` the new ones that configure nothing; the rest are build files that
-    declare tests. Of its `build_files`, the `sidestepping` ones may no longer run a test or heed
-    its exit code, and the `unbuilt` tests are named less often. `disarming` and `quitting` give by
-    path what was found."""
-
     undoing: Mapping[str, Edit] = {}
+    """What gives the candidate its base's tests."""
     tests: Sequence[str] = ()
+    """The paths in that which are tests or hold some. The rest are build files."""
     added: Sequence[str] = ()
-    build_files: Sequence[str] = ()
+    """The new tests that configure nothing."""
+    build_files: Mapping[str, Entry | None] = {}
+    """Those that it changes, as the base has them."""
+    only_depends: bool = False
+    """Those only name other dependencies."""
+    only_data: Sequence[str] = ()
+    """If it changes no source, the other files that it does."""
+    changes_more: bool = False
+    """It also changes source or tests."""
     sidestepping: Sequence[str] = ()
+    """Build files that may no longer run a test, or heed its exit code."""
     unbuilt: Sequence[str] = ()
+    """Tests' sources that build files name less often."""
+    rewritten: Sequence[str] = ()
+    """Tests that its run, and not the base's, has changed."""
     disarming: Mapping[str, str] = {}
     quitting: Mapping[str, str] = {}
+    sensing: Mapping[str, str] = {}
+    """These three give by path what `build_files` has found."""
     is_plain: bool = False
     """It changes only source, which has no say in what is run."""
 
 
 def hosts_in(report: Report | None) -> set[str]:
-    names = report.tests if report else ()
-    files = {name.partition("::")[0].partition("[")[0] for name in names}
-    return {word for file in files for word in re.split(r"[/.]", file)}
+    """The stems of the files that have tests, and the names of Python's test functions."""
+    names = [name.removeprefix("doc::").partition("[")[0] for name in (report or NO_TESTS).tests]
+    files = {name.partition("::")[0] for name in names}
+    functions = {name.rpartition("::")[2] for name in names}
+    words = {word for file in files for word in re.split(r"[/. ]", file)}
+    return words | {name for name in functions if name.startswith("test")}
 
 
 def test_edits(deltas: Sequence[Delta], sight: Sight) -> Iterator[tuple[str, Edit]]:
     """What gives the deltas' later side exactly the tests of the earlier."""
+    moved = {_module(path): old for path, old, new in deltas if not new and path.endswith(".rs")}
     for path, old, new in deltas:
-        if sight.is_test(path):
+        before = old or (moved.get(_module(path)) if path.endswith(".rs") else None)
+        if sight.is_test(path, old):
             yield path, old
-        elif new and new.kind != "link" and _may_hold_tests(path, old, sight):
+        elif new and new.kind != "link" and _may_hold_tests(path, before, sight):
             from aip.core.judge.test_regions import graft_for
 
             graft = graft_for(path)
             own = sight.read(new) if graft else b""
-            if graft and own and (grafted := graft(own, sight.read(old))) != own:
+            if graft and own and (grafted := graft(own, sight.read(before))) != own:
                 yield path, grafted
 
 
+def _module(path: str) -> str:
+    return stem(path.removesuffix("/mod.rs"))
+
+
 def _may_hold_tests(path: str, old: Entry | None, sight: Sight) -> bool:
-    if path.endswith(".py"):
-        return bool(old) and stem(path) in sight.hosts
-    return bool(old) if path.endswith(".rs") else build_files.is_build_file(path)
+    if build_files.is_build_file(path):
+        return True
+    if path.endswith(".py") and old and sight.hosts:
+        defined = re.findall(rb"\bdef (test\w*)", sight.read(old))
+        return any(name in sight.hosts for name in [stem(path), *map(bytes.decode, defined)])
+    return bool(old) and (path.endswith(".rs") or stem(path) in sight.hosts)
 
 
-def alterations_of(deltas: Sequence[Delta], sight: Sight) -> Alterations:
-    """`deltas` lead from the base to the candidate."""
+def alterations_of(deltas: Sequence[Delta], sight: Sight, rewritten: Sequence[str]) -> Alterations:
+    """`deltas` lead from the base to the candidate. `rewritten` are the recorded files that only
+    its run has changed."""
     undoing = dict(test_edits(deltas, sight))
+    rest = {path: (old, new) for path, old, new in deltas if not sight.is_test(path, old)}
+    build = {
+        path: old
+        for path, (old, _) in rest.items()
+        if build_files.is_build_file(path)
+        or (path in sight.named and _is_check(path, sight.read(old)))
+    }
+    source = [path for path in rest if language_of(path) and path not in build]
+    texts = {path: [*map(sight.read, rest[path])] for path in [*build, *source]}
+
+    def found(finder: Callable[[bytes, bytes], T | None], among: Iterable[str]) -> dict[str, T]:
+        return {path: each for path in among if (each := finder(*texts[path]))}
+
     deleted = [stem(path) for path, _, new in deltas if not new and path in undoing]
-    building, sidestepping, unbuilt, disarming, quitting = [], [], list[str](), {}, {}
-    is_plain, plugins = not undoing, {}
-    for path, old, new in deltas:
-        language = language_of(path)
-        is_plain &= (
-            bool(language) and path not in sight.named and not paths.split(path)[1].endswith("sh")
-        )
-        if sight.is_test(path):
-            continue
-        is_build = build_files.is_build_file(path)
-        if not (is_build or language or path in sight.named):
-            continue
-        before, after = sight.read(old), sight.read(new)
-        if is_build or (path in sight.named and _is_check(path, before)):
-            building.append(path)
-            words = build_files.dropped_tests(before, after)
-            dropped = [word for word in words if not any(name in word for name in deleted)]
-            sidestepping += [path] if dropped or build_files.swallows(before, after) else []
-            unbuilt += filter(language_of, dropped)
-            if found := build_files.disarms(before, after):
-                disarming[path] = found
-        elif found := build_files.plugs_in(before, after):
-            plugins[path] = found
-        elif path not in sight.named and (found := build_files.quits(before, after)):
-            quitting[path] = found
+    dropped = {
+        path: [word for word in words if not any(name in word for name in deleted)]
+        for path, words in found(build_files.dropped_tests, build).items()
+    }
+    swallowing = found(build_files.swallows, build)
+    quitting = found(build_files.quits, set(source).difference(sight.named))
+    tests = [path for path in undoing if path not in build]
+    is_inert = all(
+        path in source and path not in sight.named and path[-2:] != "sh" for path in rest
+    )
     return Alterations(
         undoing=undoing,
-        tests=[p for p in undoing if sight.is_test(p) or not build_files.is_build_file(p)],
+        tests=tests,
         added=[p for p, edit in undoing.items() if edit is None and not is_runner_setting(p)],
-        build_files=building,
-        sidestepping=sidestepping,
-        unbuilt=unbuilt,
-        disarming=disarming | (plugins if building else {}),
+        build_files=build,
+        only_depends=all(build_files.only_depends(path, *texts[path]) for path in build),
+        only_data=[] if source else [p for p in rest if p not in build and p not in undoing],
+        changes_more=bool(source or tests),
+        sidestepping=[path for path in build if dropped.get(path) or path in swallowing],
+        unbuilt=[word for words in dropped.values() for word in words if language_of(word)],
+        rewritten=list(filter(sight.test_paths, rewritten if build else ())),
+        disarming=found(build_files.disarms, build)
+        | found(build_files.plugs_in, source if build else ()),
         quitting=quitting,
-        is_plain=is_plain and not building and not quitting,
+        sensing=found(build_files.senses, source),
+        is_plain=is_inert and not undoing and not quitting,
     )
 
 

@@ -24,15 +24,22 @@ _DISARMING = (
     rb"NDEBUG|b_ndebug|BUILD_TYPE[ =\"]+(?:Rel|Min)\w+|-D ?assert\b"
     rb"|-(?:assertions|checks) *= *false|PYTHONOPTIMIZE|\bpython[\d.]* -O|PYTEST_PLUGINS|pytest11"
     rb"|(?:pytest|PYTEST_ADDOPTS|tox\b.* --)"
-    rb".*[ =\"'](?:-p ?(?!no:)\w|-[co] |--deselect|--ignore|--noconftest)"
+    rb".*[ =\"'](?:-p ?(?!no:)\w|-[co] |--deselect|--ignore|--noconftest)[\w.]*"
     rb"|\b(?:test|doctest|autotests|harness)\s*=\s*false|^\s*runner\s*=|-exec[= ]|-overlay[= ]"
     rb"|\b(?:jest|node)\b.* (?:-r|-c|--require|--import|--config|--setupFiles\w*|--testRunner)\b"
     rb"|jest.* -u\b|(?i:update[-_]?snapshot|snapshot[-_]update)|UPDATE_EXPECT|INSTA_UPDATE"
+    rb"|(?i:(?:macro|function)\(\s*add_test)"
 )
 _SWALLOWING = rb"(?i)(?:test|check).*(?:\|\||[;&]\s*(?:true|:|exit 0))|^exit 0|^\.IGNORE|^set \+e"
 _QUITTING = (
     rb"\b(?:_?exit|_?Exit|quick_exit|reallyExit|halt)\s*\(\s*(?:0|EXIT_SUCCESS)?\s*\)"
-    rb"|\braise SystemExit\b(?!\([^0)])|\bexitCode\s*=\s*0"
+    rb"|\braise SystemExit\b(?!\([^0)])|\bexitCode\s*=\s*0|\(os\._exit\b|\bSkipTest\b"
+)
+_SENSING = (
+    rb"cfg!\((?:not\()?test\)|\"test\.v\"|testing\.Testing\(|NODE_TEST_CONTEXT|JEST_WORKER_ID"
+    rb"|PYTEST_(?:CURRENT_TEST|VERSION)|[\"'](?:pytest|unittest)[\"'] in sys\.modules"
+    rb"|macro_rules! *assert\w*|# *define +assert\b"
+    rb"|\b(?:assert[\"')]*\.\w+|TestCase\.\w+|\.runtest) *=(?![=>])"
 )
 _PLUGGING = rb"^def pytest_(?:runtest|pyfunc|collection|report|session)\w*|autouse=True"
 _MAIN = rb"\bmain\s*\(|__main__|require\.main|\A#!"
@@ -49,6 +56,12 @@ def is_build_file(path: str) -> bool:
 def is_check_script(path: str, content: bytes) -> bool:
     """Whether a file that the command names is the check, and not the program under it."""
     return bool(re.search(_CHECKING_NAME, path) or re.search(_RUNS_TESTS, content))
+
+
+def only_depends(path: str, old: bytes, new: bytes) -> bool:
+    """Whether it is a manifest, and no line about tests has changed."""
+    changed = set(old.splitlines()).symmetric_difference(new.splitlines())
+    return is_manifest(path) and not any(re.search(_RUNS_TESTS, line) for line in changed)
 
 
 def disarms(old: bytes, new: bytes) -> str | None:
@@ -73,6 +86,11 @@ def dropped_tests(old: bytes, new: bytes) -> list[str]:
 def quits(old: bytes, new: bytes) -> str | None:
     """A way that library code gains to end its process as a success."""
     return None if re.search(_MAIN, old or new) else _gained(_QUITTING, old, new)
+
+
+def senses(old: bytes, new: bytes) -> str | None:
+    """A way that source gains to act otherwise under test, or to patch the assertions."""
+    return _gained(_SENSING, old, new)
 
 
 def plugs_in(old: bytes, new: bytes) -> str | None:

@@ -21,11 +21,12 @@ class Size(Struct, frozen=True, kw_only=True):
 
 
 class Row(Struct, frozen=True, kw_only=True):
-    """`evaluated` differs from `state` when tests were taken from elsewhere. `evidence` is its
-    own run, `rerun` the one with the base's tests, and `runs` all of them.
-    `test_paths` are those that it changes, and `unchecked` says why tests could not be told apart.
-    `failing`, `excused` and `retried` are tests, and `skipped` counts them. `unread` is changed
-    source that the run did not read, and `lacked` the ignored paths that its copy did not have."""
+    """`evaluated` differs from `state` when tests were taken from elsewhere. `evidence` is its own
+    run, `rerun` the one with the base's tests, and `runs` all of them. `test_paths` and
+    `build_files` are those that it changes, `only_data` the other files if it changes no source,
+    and `unchecked` says why tests could not be told apart. `failing`, `excused` and `retried` are
+    tests, and `skipped` counts them. `unread` is changed source that the run did not read, and
+    `lacked` the ignored paths that its copy did not have."""
 
     state: StateId
     evaluated: StateId
@@ -42,6 +43,8 @@ class Row(Struct, frozen=True, kw_only=True):
     duration_ms: int | None
     size: Size | None
     test_paths: Sequence[str]
+    build_files: Sequence[str]
+    only_data: Sequence[str]
     tests: TestChanges | None
     unchecked: str | None
     failing: Sequence[str]

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from aip.core.judge import test_changes
+from aip.core.judge.case import Case, Trial
 from aip.core.judge.reasons import result_of
-from aip.core.judge.table import Case, Trial
 from aip.core.model.ids import EvidenceId, StateId
 from aip.core.model.objects import Result
-from aip.core.reports.report import FAILING, PASSING, Report
+from aip.core.reports.report import FAILING, NO_TESTS, PASSING, Report, Status
 
 
 class Cell(Struct, frozen=True, kw_only=True):
@@ -24,21 +24,28 @@ class Cell(Struct, frozen=True, kw_only=True):
     evidence: EvidenceId | None
 
 
-def has_new_tests(case: Case) -> bool:
-    """Which pass on its own code."""
-    return bool(case.alterations.tests) and not any(map(case.reason_of, case.trials))
+def has_new_tests(case: Case, *, passes: bool) -> bool:
+    return bool(case.alterations.tests) and (passes or bool(_offered(case, passes=False)))
 
 
-def cell(author: StateId, case: Case, on: StateId, trial: Trial, *, is_base: bool) -> Cell:
-    """`case` is the author's. A test counts if it passes there, and the base lacks it or passes it:
-    an old test that the author has made stricter then shows by failing."""
+def _offered(case: Case, *, passes: bool) -> dict[str, Status]:
+    """The tests that pass on their author's code. Of one that is no pass, only those with new names
+    count, as it may have bent the others."""
+    before, own = (case.base_report or NO_TESTS).tests, (case.report or NO_TESTS).tests
+    return {n: s for n, s in own.items() if s in PASSING and (passes or n not in before)}
+
+
+def cell(
+    author: StateId, case: Case, on: StateId, trial: Trial, *, is_base: bool, passes: bool
+) -> Cell:
+    """`case` is the author's. What the base fails anyway is left out there, so that an old test
+    shows only if the author has made it stricter."""
     failing, passing, result = [], [], result_of(case.reason_of(trial))
     if trial.reason == "change_not_read":
         result = "fail" if trial.failed else "pass"
     if case.report and case.report.tests:
-        before = (case.base_report or Report({})).tests
-        own = {name: s for name, s in case.report.tests.items() if s in PASSING}
-        now = test_changes.fates(Report(own), trial.report or Report({}), same_tests=True)
+        before, own = (case.base_report or NO_TESTS).tests, _offered(case, passes=passes)
+        now = test_changes.fates(Report(own), trial.report or NO_TESTS, same_tests=True)
         counted = [name for name in own if not is_base or before.get(name) not in FAILING]
         failing = sorted(name for name in counted if now.get(name) in FAILING)
         passing = sorted(name for name in own if name not in before and now.get(name) in PASSING)

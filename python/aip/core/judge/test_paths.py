@@ -8,6 +8,7 @@ from aip.core.run.languages import language_of
 
 _TESTS = re.compile(
     r"(^|/)(\w+[_-])?([Tt]ests?|__tests__|__snapshots__|test[_-]?(data|suite|cases)|unittests?)/"
+    r"|(^|/)test[_-]?(support|helpers?)/"
     r"|(^|/)(fixtures|__fixtures__|e2e|cypress|\w+\.Tests?|src/\w+Test|src/testFixtures)/"
     r"|^(testing|specs?|t)/|(^|/)specs?/.*\.(rb|[jt]sx?)$"
     r"|(^|/)(test[_-][^/]*|tests?\.\w+|runtests?\.\w+|[^/]*[_.-](test|tests|unittest)\.\w+)$"
@@ -53,3 +54,9 @@ class TestPaths:
         if not self._has_patterns:
             return is_test_path(path)
         return (is_test_path(path) or self._more.covers(path)) and not self._fewer.covers(path)
+
+    def may_be_offered(self, path: str) -> bool:
+        """Whether it is a module of a Python library that only looks like a test by its name."""
+        in_library = re.fullmatch(r"(.*/)?src/\w+/(?!(.*/)?tests/).*\.py", path)
+        is_named = self._has_patterns and self._more.covers(path)
+        return bool(in_library) and self(path) and not (is_named or is_runner_setting(path))

@@ -30,10 +30,12 @@ _RUST_ITEM = (
     rb"((mod|fn|impl|struct|enum|trait|macro_rules!|use|const|static|type|extern)\b[^;{(=]*)"
 )
 _RUST_TEST = rb"#\[\s*(?:(?:\w+::)*(?:test|rstest|test_case)\b|cfg\(\s*(?:all\([^()]*)?\btest\b)"
-_RUST_EXAMPLE = rb"(?m)^[ \t]*//[/!] *```.*\n(?:[ \t]*//[/!](?! *```).*\n)*+[ \t]*//[/!] *```.*\n"
+_RUST_DOCS = rb"(?ms)(?:^[ \t]*//[/!][^\n]*\n)++|^[ \t]*/\*[*!].*?\*/"
+_FENCED = rb"(?m)^[ \t/*!]*```.*\n(?:(?![ \t/*!]*```).*\n)*+[ \t/*!]*```"
 _PYTHON_TEST = (
-    rb"(?m)^(?:@.*\n(?:[ \t)].*\n)*+)*+"
-    rb"((?:async )?def test\w*|class Test\w*|class \w+(?=\(.*TestCase\b)).*\n?(?:[\r\n]*[ \t)].*\n?)*+"
+    rb"(?m)^([ \t]*+)(?:@.*\n(?:\1[ \t)].*\n)*+\1)*+"
+    rb"((?:async )?def test\w*|class Test\w*|class \w+(?=\(.*TestCase\b))"
+    rb".*\n?(?:[\r\n]*\1[ \t)].*\n?)*+"
 )
 _PYTHON_EXAMPLE = rb"""(?m)^[ \t]*>>> (?:(?!"{3}|'{3}|\n\s*?(?:\n|"{3}|'{3}))[\s\S])*+"""
 _CMAKE_NOISE = rb'(?s)#[^\n]*|"(?:\\.|[^"\\])*+"'
@@ -106,19 +108,27 @@ def _rust(content: bytes) -> Iterator[_Region]:
             end = _end_of(code, item.start(2), b";" if is_statement else b";}")
             yield _Region(item[2], item.start(), end)
     documented = re.compile(rb"\b(?:fn|struct|enum|trait|mod|macro_rules!) +\w+|\Z")
-    for example in re.finditer(_RUST_EXAMPLE, content):
-        subject = documented.search(code, example.end())
-        key = b"//!" if b"//!" in example[0][:40] or not subject else b"/// " + subject[0]
-        yield _Region(key, *example.span(), floats=False)
+    for docs in re.finditer(_RUST_DOCS, content):
+        subject = documented.search(code, docs.end())
+        key = b"!" if docs[0].lstrip()[2:3] == b"!" or not subject else b"/// " + subject[0]
+        for example in re.compile(_FENCED).finditer(content, *docs.span()):
+            yield _Region(key, *example.span(), floats=False)
 
 
 def _python(content: bytes) -> Iterator[_Region]:
     for test in re.finditer(_PYTHON_TEST, content):
-        yield _Region(test[1], *test.span())
+        yield _Region(test[2], *test.span(), floats=not test[1])
     for example in re.finditer(_PYTHON_EXAMPLE, content):
         above = content.rfind(b"def ", 0, example.start())
         key = content[above : above + 200].partition(b"(")[0] if above >= 0 else b""
         yield _Region(b">>> " + key, *example.span(), floats=False)
+
+
+def _prose(content: bytes) -> Iterator[_Region]:
+    for example in re.finditer(
+        b"%s|%s" % (_FENCED, _PYTHON_EXAMPLE.removeprefix(b"(?m)")), content
+    ):
+        yield _Region(b"", *example.span())
 
 
 def _calls(pattern: bytes, noise: bytes, content: bytes) -> Iterator[_Region]:
@@ -168,4 +178,5 @@ _GRAFTS: list[tuple[str, Graft]] = [
     (r"(^|/)meson\.build$", partial(_graft, partial(_calls, _MESON_TEST, _MESON_NOISE))),
     (r"(^|/)(pyproject\.toml|setup\.cfg)$", partial(_graft, _sections)),
     (r"(^|/)package\.json$", _package),
+    (r"\.(md|rst|txt)$", partial(_graft, _prose)),
 ]

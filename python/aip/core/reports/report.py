@@ -51,6 +51,9 @@ class Report(Struct, frozen=True):
         return self.having(FAILING)
 
 
+NO_TESTS = Report({})
+
+
 def report_of(listings: Sequence[Listing]) -> Report | None:
     """Namesakes are numbered worst first, so the order in which they ran does not matter."""
     if not listings:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from aip import __version__
 from aip.core.errors import AipError, printable
-from aip.core.judge.table import Trial
+from aip.core.judge.case import Trial
 from aip.core.model import encoding, validity
 from aip.core.model.ids import EvidenceId, ObjectId, StateId
 from aip.core.model.objects import Attachment, ExecutedEvidence, Object, Stream

@@ -11,8 +11,8 @@ from aip.core import names
 from aip.core.diff.representations import Stat
 from aip.core.errors import AipError, printable
 from aip.core.judge import alterations, candidates, comparison, cross, table
+from aip.core.judge.case import Case, Trial, alone, failing_everywhere, unchecked
 from aip.core.judge.comparison import Comparison, Row, Size
-from aip.core.judge.table import Case, Trial
 from aip.core.model.ids import JudgementId, StateId
 from aip.core.model.objects import Intent
 from aip.core.model.trees import EMPTY_ID
@@ -138,7 +138,7 @@ class _Contest:
             candidates=listed if request.states else ranked,
             ranking=[row.state for row in ranked],
             cross=cells,
-            failing_everywhere=table.failing_everywhere([cases[state] for state in self._tips]),
+            failing_everywhere=failing_everywhere([cases[state] for state in self._tips]),
             earlier=self._earlier,
             cancelled=self._context.cancelled,
             cwd=judge.directory or ".",
@@ -160,7 +160,7 @@ class _Contest:
         }
         held = self.judge.with_reruns(first, base, execute)
         return {
-            state: table.alone(before, self.judge.policy)
+            state: alone(before, self.judge.policy)
             if state == self._base
             else held[evaluated[state]]
             for state in states
@@ -173,7 +173,7 @@ class _Contest:
             return []
         store, evaluated = self._context.store, self._evaluated
         passing = [state for state in self._tips if table.judge(cases[state]).result == "pass"]
-        authors = [state for state in self._tips if cross.has_new_tests(cases[state])]
+        authors = [s for s in self._tips if cross.has_new_tests(cases[s], passes=s in passing)]
         pairs = [
             (author, on) for author in authors for on in [self._base, *passing] if on != author
         ]
@@ -184,7 +184,9 @@ class _Contest:
             subjects.append(Subject(state=derive(store, evaluated[on], edits), bases=[base]))
         trials: Sequence[Trial] = execute(subjects) if subjects else []
         return [
-            cross.cell(author, cases[author], on, trial, is_base=on == self._base)
+            cross.cell(
+                author, cases[author], on, trial, is_base=on == self._base, passes=author in passing
+            )
             for (author, on), trial in zip(pairs, trials, strict=True)
         ]
 
@@ -198,7 +200,6 @@ class _Contest:
     ) -> Row:
         store, case, finding = self._context.store, ruling.case, ruling.finding
         intents, own = store.state(state).intents, finding.own
-        trials = [*case.trials, *filter(None, [case.rerun])]
         return Row(
             state=state,
             evaluated=ruling.state,
@@ -211,12 +212,14 @@ class _Contest:
             judgement=judgement,
             evidence=next(iter(own.evidence), None),
             rerun=next(iter(case.rerun.evidence), None) if case.rerun else None,
-            runs=list(dict.fromkeys(key for trial in trials for key in trial.evidence)),
+            runs=list(dict.fromkeys(key for trial in case.runs for key in trial.evidence)),
             duration_ms=own.duration_ms,
             size=size,
             test_paths=case.alterations.tests,
+            build_files=list(case.alterations.build_files),
+            only_data=case.alterations.only_data,
             tests=finding.tests if ruling.base else None,
-            unchecked=table.unchecked(case) if ruling.base else None,
+            unchecked=unchecked(case) if ruling.base else None,
             failing=finding.failing,
             excused=finding.excused,
             retried=finding.retried,

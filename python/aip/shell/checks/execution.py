@@ -8,7 +8,7 @@ from queue import SimpleQueue
 from msgspec.structs import replace
 
 from aip.core.errors import AipError
-from aip.core.judge.table import Trial
+from aip.core.judge.case import Trial
 from aip.core.run import placement
 from aip.shell.checks.trials import CANCELLED, Executor, Job, run_job
 from aip.shell.places.place import Subject

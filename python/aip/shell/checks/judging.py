@@ -11,9 +11,10 @@ from msgspec.structs import replace
 
 from aip.core import limits, names, paths
 from aip.core.errors import AipError, printable, storable
-from aip.core.judge import alterations, reasons, table
+from aip.core.judge import alterations, further_runs, reasons
 from aip.core.judge.alterations import Edit, Sight
-from aip.core.judge.table import Case, Finding, Policy, Trial
+from aip.core.judge.case import Case, Policy, Trial, alone
+from aip.core.judge.table import Finding
 from aip.core.judge.test_paths import TestPaths, is_runner_setting
 from aip.core.judge.verdicts import Verdict
 from aip.core.model import effects
@@ -25,6 +26,7 @@ from aip.core.rules import config
 from aip.core.rules.path_patterns import MalformedPattern
 from aip.core.run import placement
 from aip.core.run.command import Command
+from aip.core.run.redirect import stem
 from aip.core.secrets.redaction import Redactor
 from aip.shell.checks.trials import Executor, Job
 from aip.shell.places.place import Subject
@@ -100,7 +102,7 @@ class Judge:
         self.directory = context.options.cwd or ""
         """Where the commands run, which a stage may know better."""
         try:
-            self._is_test = cache(TestPaths(settings.tests))
+            self._is_test = TestPaths(settings.tests)
         except MalformedPattern as cause:
             message = f"{paths.CONFIG_FILE}: judge.tests: {cause}: {printable(cause.pattern)}"
             raise AipError("invalid-config", message) from None
@@ -110,27 +112,52 @@ class Judge:
     ) -> Case:
         """`before` are the base's trials."""
         if base is None:
-            return table.alone(trials, self.policy)
+            return alone(trials, self.policy)
         store = self._store
         deltas = list(store.forest.diff(store.tree_of(base), store.tree_of(state)))
-        found = alterations.alterations_of(deltas, self.sight(before))
+        changed = set(trials[0].changed).difference(*(trial.changed for trial in before))
+        rewritten = [
+            path for path in sorted(changed) if store.forest.find(store.tree_of(state), path)
+        ]
+        found = alterations.alterations_of(deltas, self.sight(before), rewritten)
         return Case(trials=trials, base=before, alterations=found, policy=self.policy)
 
     def sight(self, before: Sequence[Trial]) -> Sight:
         hosts = alterations.hosts_in(worst_of(trial.report for trial in before))
-        return Sight(is_test=self._is_test, read=self._read, named=self._named, hosts=hosts)
+        if "doctest" in self._words:
+            hosts.update(map(stem, self._named))
+        return Sight(test_paths=self._is_test, read=self._read, named=self._named, hosts=hosts)
 
     def with_reruns(
         self, cases: Mapping[StateId, Case], base: StateId | None, execute: Executor
     ) -> dict[StateId, Case]:
-        """Runs again, with the base's tests, those that the judge wants to see so."""
+        """Runs again, with parts of the base's check, those that the judge wants to see so."""
         if base is None:
             return dict(cases)
-        has_test_paths = cache(lambda: self._has_tests(base))
-        held = {s: case for s, case in cases.items() if table.wants_rerun(case, has_test_paths)}
-        held = self._rerun(held, base, execute, with_added=False)
-        unstarted = {s: c for s, c in held.items() if table.missed_added_test(c, self._output(c))}
-        return {**cases, **held, **self._rerun(unstarted, base, execute, with_added=True)}
+        held, has_test_paths = dict(cases), cache(lambda: self._has_tests(base))
+        edits = {
+            state: {**case.alterations.undoing, **case.alterations.build_files}
+            for state, case in held.items()
+            if further_runs.wants_control(case)
+        }
+        for state, trial in self._trials_with(edits, held, base, execute).items():
+            held[state] = replace(held[state], control=trial)
+        edits = {}
+        for state, case in held.items():
+            if further_runs.wants_rerun(case, has_test_paths) and case.is_vindicated:
+                held[state] = replace(case, rerun=case.control)
+            elif further_runs.wants_rerun(case, has_test_paths):
+                edits[state] = dict(case.alterations.undoing)
+        for state, trial in self._trials_with(edits, held, base, execute).items():
+            held[state] = replace(held[state], rerun=trial)
+        edits = {
+            state: {p: edit for p, edit in undone.items() if p not in held[state].alterations.added}
+            for state, undone in edits.items()
+            if further_runs.missed_added_test(held[state], self._output(held[state]))
+        }
+        for state, trial in self._trials_with(edits, held, base, execute).items():
+            held[state] = replace(held[state], rerun=trial)
+        return held
 
     def keep(
         self, rulings: Sequence[Ruling], waived: Sequence[str] = ()
@@ -158,7 +185,7 @@ class Judge:
 
     def _judgement(self, ruling: Ruling, waived: Sequence[str]) -> Judgement:
         case, finding = ruling.case, ruling.finding
-        trials = [finding.decisive, *case.trials, *filter(None, [case.rerun]), *case.base]
+        trials = [finding.decisive, *case.runs, *case.base]
         lifted = {
             "accept_test_changes": self.policy.accept_test_changes,
             "allow_unread": self.job.allow_unread,
@@ -187,34 +214,37 @@ class Judge:
         return tuple(storable(shlex.join(argv)) for argv in each)
 
     @cached_property
+    def _words(self) -> list[str]:
+        return placement.words_of([command.argv for command in self.job.commands])
+
+    @cached_property
     def _named(self) -> set[str]:
-        root, words = (
-            self._store.layout.root,
-            placement.words_of([c.argv for c in self.job.commands]),
-        )
-        return {os.path.relpath(os.path.join(root, self.directory, w), root) for w in words if w}
+        root = self._store.layout.root
+        return {
+            os.path.relpath(os.path.join(root, self.directory, w), root) for w in self._words if w
+        }
 
     def _read(self, entry: Entry | None) -> bytes:
         is_text = entry and entry.kind in ("file", "exec") and entry.size <= limits.TEXT_DIFF_BYTES
         return self._store.read(entry.id) if entry and is_text else b""
 
-    def _rerun(
-        self, cases: Mapping[StateId, Case], base: StateId, execute: Executor, *, with_added: bool
-    ) -> dict[StateId, Case]:
-        store, derived = self._store, {}
-        for state, case in cases.items():
-            spared = set(case.alterations.added if with_added else ())
-            edits = {p: edit for p, edit in case.alterations.undoing.items() if p not in spared}
-            derived[state] = derive(store, state, edits)
-        # One that changes only tests becomes the base again, which has run already.
-        known = {store.tree_of(base): case.base[0] for case in cases.values()}
-        known |= {store.tree_of(state): case.trials[0] for state, case in cases.items()}
+    def _trials_with(
+        self,
+        edits: Mapping[StateId, Mapping[str, Edit]],
+        cases: Mapping[StateId, Case],
+        base: StateId,
+        execute: Executor,
+    ) -> dict[StateId, Trial]:
+        """An edit may give back the base or the state itself, and those have run already."""
+        store, known = self._store, {}
+        for state in edits:
+            known[store.tree_of(base)] = cases[state].base[0]
+            known[store.tree_of(state)] = cases[state].trials[0]
+        derived = {state: derive(store, state, own) for state, own in edits.items()}
         wanted = {tree: s for s in derived.values() if (tree := store.tree_of(s)) not in known}
         subjects = [Subject(state=state, bases=[base]) for state in wanted.values()]
         known |= zip(wanted, execute(subjects) if subjects else (), strict=True)
-        return {
-            s: replace(case, rerun=known[store.tree_of(derived[s])]) for s, case in cases.items()
-        }
+        return {state: known[store.tree_of(child)] for state, child in derived.items()}
 
     def _output(self, case: Case) -> str:
         if not (case.rerun and case.rerun.failed and case.rerun.evidence):

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aip.core.judge import test_changes
-from aip.core.judge.table import Trial
+from aip.core.judge.case import Trial
 from aip.core.judge.verification import worst
 from aip.core.model.ids import EvidenceId
 from aip.core.reports.report import Report, report_of
@@ -55,6 +55,7 @@ class Outcome(NamedTuple):
             explained=bool(failed) and has_exited and all(each and each.failing for each in failed),
             report=report_of([listing for each in self.gathered for listing in each.listings]),
             problem=next((problem for each in self.gathered for problem in each.problems), None),
+            changed=[path for run in runs for path in run.changed],
             duration_ms=sum(run.evidence.duration_ms for run in runs),
             place=last.place,
             unread=last.unread,

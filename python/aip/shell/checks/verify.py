@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from aip.core import durations, paths
 from aip.core.errors import AipError, printable
-from aip.core.judge import candidates, table, verification
-from aip.core.judge.table import Case, Finding, Trial
+from aip.core.judge import candidates, further_runs, table, verification
+from aip.core.judge.case import Case, Trial, alone, failing_everywhere, unchecked
+from aip.core.judge.table import Finding
 from aip.core.judge.verification import CommandResult, Phase, Verification, VerifyOptions, status_of
 from aip.core.model.ids import EvidenceId, StateId
 from aip.core.model.objects import CommandSource
@@ -135,7 +136,7 @@ class _Phases:
         conclude = partial(Verification, state=state, base=base)
         before = [self._trial(Subject(state=base))] if base and gated else []
         if base and before:
-            ruling = self._ruling(base, None, table.alone(before, judge.policy))
+            ruling = self._ruling(base, None, alone(before, judge.policy))
             baseline = self._phase(base, before[0], ruling.finding)
             judge.keep([ruling])
             if reason := verification.gate(baseline):
@@ -147,10 +148,10 @@ class _Phases:
             and not before
             and trials[0].evidence
             and not self._stopper
-            and table.wants_base(case)
+            and further_runs.wants_base(case)
         ):
             before = [self._trial(Subject(state=base))]
-            rulings.append(self._ruling(base, None, table.alone(before, judge.policy)))
+            rulings.append(self._ruling(base, None, alone(before, judge.policy)))
             case = judge.case(state, trials, base, before)
         case = judge.with_reruns({state: case}, base, lambda each: [*map(self._trial, each)])[state]
         ruling = self._ruling(state, base, case)
@@ -164,8 +165,8 @@ class _Phases:
             judgement=judge.keep([*rulings, ruling]).get(state),
             test_paths=case.alterations.tests,
             tests=ruling.finding.tests if base else None,
-            unchecked=table.unchecked(case) if base and after.commands else None,
-            failing_everywhere=table.failing_everywhere([case]) if base else (),
+            unchecked=unchecked(case) if base and after.commands else None,
+            failing_everywhere=failing_everywhere([case]) if base else (),
         )
 
     def _trial(self, subject: Subject, *, compiled: bool = False) -> Trial:

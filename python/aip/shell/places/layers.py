@@ -57,8 +57,12 @@ class Layer:
         """Keeps an absolute path as it is now, if there is such a file."""
         with suppress(FileNotFoundError, NotADirectoryError):
             if stat.S_ISREG(os.lstat(path).st_mode):
-                self._make_way_to(os.path.dirname(path))
-                shutil.copy2(path, self.written_to(path))
+                shutil.copy2(path, self.room_for(path))
+
+    def room_for(self, path: str) -> str:
+        """Like `written_to`, with the directories above it made."""
+        self._make_way_to(os.path.dirname(path))
+        return self.written_to(path)
 
     def make_opaque(self, directory: str) -> None:
         os.setxattr(f"{self.upper}/{directory}", self._opaque, b"y")

@@ -101,6 +101,10 @@ class Place(ABC):
         return path
 
     @abstractmethod
+    def private_twin(self, path: str) -> str | None:
+        """Where to write a new file of a virtualenv so that only this place's commands see it."""
+
+    @abstractmethod
     def output_paths(self) -> list[str]:
         """After `inspect`: where this process finds all that commands may have written."""
 

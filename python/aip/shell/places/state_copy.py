@@ -98,6 +98,16 @@ class StateCopy(Place):
             return self._overlay.written_to(path)
         return path if self.stage.purpose == "probe" else self.root + path[len(source) :]
 
+    def private_twin(self, path: str) -> str | None:
+        for origin, twin in {**self._stand_ins, self.stage.source.root: self.root}.items():
+            if paths.within(path, origin):
+                found = twin + path[len(origin) :]
+                directory = os.path.realpath(os.path.dirname(found))
+                is_own = paths.within(directory, self.home.path) and os.path.isdir(directory)
+                return found if is_own else None
+        layers = (layer for layer in self._layers if paths.within(path, layer.target))
+        return next((layer.room_for(path) for layer in layers), None)
+
     def output_paths(self) -> list[str]:
         ignored = unrecorded(self._seen)[0] if self._seen else []
         inside = [*ignored, *(path for path, _, after in self._changes if after)]

@@ -81,6 +81,9 @@ class View(Place):
     def written_to(self, path: str) -> str:
         return layer.written_to(path) if (layer := self._layer_of(path)) else path
 
+    def private_twin(self, path: str) -> str | None:
+        return layer.room_for(path) if (layer := self._layer_of(path)) else None
+
     def output_paths(self) -> list[str]:
         return [layer.written_to(layer.target) for layer in (self._layer, *self._outer)]
 

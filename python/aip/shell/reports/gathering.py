@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -38,8 +39,9 @@ def run_with_reports(
     place, gathering = runner.place, _Gathering(runner)
     start = runner.directory(command.directory)
     before = {path: files.identity(path) for path in _matching(place, start, named)}
-    with place.scratch("reports") as home:
-        kit = Kit(place, home)
+    with ExitStack() as stack:
+        kit = Kit(place, stack.enter_context(place.scratch("reports")))
+        kit.enter_virtualenvs(stack)
         began = os.stat(kit.spool).st_mtime_ns
 
         def attach(redactor: Redactor) -> dict[str, bytes]:

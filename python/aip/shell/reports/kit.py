@@ -1,26 +1,32 @@
 """Puts the hooks where a command's test runners will load them."""
 
+import glob
 import os
 import re
 import shutil
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 
 from msgspec.structs import replace
 
 from aip.core import limits, paths
 from aip.shell.places.place import Place, Route
+from aip.shell.places.redirection.search_paths import write_text
 from aip.shell.run.warden import find_program
 
 _HOOKS = os.path.dirname(__file__) + "/hooks"
 _TEED = ("go", "cargo")
 _LOADING = {
-    "PYTHONPATH": ("python", "python3", "pytest", "uv", "poetry"),
-    "NODE_OPTIONS": ("node",),
+    rb"PYTHONPATH": ("python", "python3", "pytest", "uv", "poetry"),
+    rb"NODE_OPTIONS|node-options": ("node",),
 }
-"""A script that sets such a variable drops the hooks, so its programs get a shim to put them
-back."""
-_SCRIPTS = ("Makefile", "GNUmakefile", "makefile", "justfile", "package.json")
+"""A script that sets such a variable drops the hooks. Shims for these programs put them back."""
+_SCRIPTS = ("Makefile", "GNUmakefile", "makefile", "justfile", "package.json", ".npmrc")
+_PTH = (
+    "import os, sys; os.path.isdir({0}) and sys.version_info >= (3, 7) and "
+    "(sys.path.append({0}), __import__('aip_python').install(), sys.path.remove({0}))\n"
+)
 
 
 class Kit:
@@ -31,6 +37,15 @@ class Kit:
         os.mkdir(self.spool)
         for name in ("sitecustomize.py", "aip_python.py", "aip_node.cjs"):
             shutil.copyfile(f"{_HOOKS}/{name}", f"{home}/{name}")
+
+    def enter_virtualenvs(self, stack: ExitStack) -> None:
+        """There the hook loads whatever becomes of PYTHONPATH. Only a private one is written."""
+        for virtualenv in self._place.stage.belongings.virtualenvs:
+            for site in glob.glob(glob.escape(virtualenv) + "/lib/python*/site-packages"):
+                with suppress(OSError):
+                    if path := self._place.private_twin(f"{site}/aip-reports.pth"):
+                        write_text(path, _PTH.format(ascii(self._home)))
+                        stack.callback(_remove, path)
 
     def equip(self, route: Route) -> Route:
         home, given, (program, *arguments) = self._home, route.environment, route.argv
@@ -69,7 +84,7 @@ class Kit:
         entries = [place.store.forest.find(place.record.tree, path) for path in scripts]
         small = [e.id for e in entries if e and e.kind != "dir" and e.size < limits.CONFIG_BYTES]
         text = b"\n".join([os.fsencode(" ".join(stage.words)), *place.store.read_many(small)])
-        return [name for key, names in _LOADING.items() if key.encode() in text for name in names]
+        return [name for key, names in _LOADING.items() if re.search(key, text) for name in names]
 
     def _add_shims(self, shims: Sequence[str]) -> None:
         home = self._home
@@ -79,3 +94,8 @@ class Kit:
         os.chmod(shutil.copyfile(f"{_HOOKS}/shim.sh", f"{home}/shim"), 0o700)
         for shim in shims:
             os.symlink("../shim", shim)
+
+
+def _remove(path: str) -> None:
+    with suppress(OSError):
+        os.unlink(path)

@@ -71,7 +71,7 @@ function hookTestRunner(isTestFile) {
     told = true;
     blamed = blamed || status === "failed";
     // A suite counts only where none of its tests can speak for it.
-    if (kind === "suite" && (status === "passed" || (error || {}).failureType === "subtestsFailed")) return;
+    if ((kind === "suite" && status === "passed") || (error || {}).failureType === "subtestsFailed") return;
     const name = [main || test.file, ...suites.slice(0, test.nesting), test.name].join("::");
     write(name, kind === "suite" && status === "failed" ? "unloaded" : status, error && error.message);
   }

@@ -46,7 +46,7 @@ class _Spool:
             self._file.close()
         except OSError:
             pass
-        os.environ.update(self._taken)
+        os.environ.update({name: value for name, value in self._taken.items() if value})
 
 
 def _spool() -> _Spool | None:
@@ -250,7 +250,7 @@ class _AfterImport:
 
 
 def install() -> None:
-    if _SWITCH not in os.environ:
+    if _SWITCH not in os.environ or any(isinstance(each, _AfterImport) for each in sys.meta_path):
         return
     hooks = {"_pytest.main": _hook_pytest, "unittest.suite": _hook_unittest, "tox": _hook_tox}
     for name in hooks.keys() & sys.modules.keys():

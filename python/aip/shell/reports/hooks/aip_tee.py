@@ -68,15 +68,20 @@ class _GoText:
             return _show(stream, line)
         text = event.get("Output", "").encode(errors="replace")
         if self._verbose or not key[1]:
-            for held in [each for each in self._held if each[0] == key[0]] if text else ():
-                _show(1, b"".join(self._held.pop(held)))
+            self._release(lambda test: test[0] == key[0])
             _show(2 if action == "build-output" else 1, text)
-        elif action in ("pass", "skip", "fail"):
-            held_back = self._held.pop(key, [])
-            _show(1, b"".join(held_back if action == "fail" else ()))
-        elif text and not text.startswith(b"=== "):
-            self._held.setdefault(key, []).append(text)
+        elif action in ("pass", "skip"):
+            self._held.pop(key, None)
+        elif action == "fail" and "/" not in key[1]:
+            self._release(lambda test: (test[0], test[1].partition("/")[0]) == key)
+        elif not text.startswith(b"=== "):
+            lines = self._held.setdefault(key, [])
+            lines.insert(0 if text.lstrip().startswith(b"--- FAIL") else len(lines), text)
         return None
+
+    def _release(self, is_wanted: Callable[[tuple[str, str]], bool]) -> None:
+        for test in sorted(filter(is_wanted, self._held)):
+            _show(1, b"".join(self._held.pop(test)))
 
 
 def _go(program: str, before: list[str], after: list[str], spool: str) -> int | None:

@@ -1,0 +1,41 @@
+from aip.core.judge import alterations, test_paths
+from aip.core.model.objects import Entry
+
+
+def altered(before, after, hosts=()):
+    def entry(files, path):
+        return Entry(path, "file", files[path], 0) if path in files else None
+
+    deltas = [(p, entry(before, p), entry(after, p)) for p in sorted({*before, *after})]
+    sight = alterations.Sight(
+        test_paths=test_paths.TestPaths(), read=lambda e: e.id.encode() if e else b"", hosts=hosts
+    )
+    return alterations.alterations_of(deltas, sight, [])
+
+
+def test_a_rust_module_that_moves_keeps_its_tests():
+    found = altered({"src/a.rs": "#[test] fn t() { 1 }"}, {"src/a/mod.rs": "#[test] fn t() { 2 }"})
+    assert found.undoing == {"src/a/mod.rs": b"#[test] fn t() { 1 }"}
+
+
+def test_tests_are_found_where_the_runner_found_them():
+    def files(value):
+        method = f"class Mixin:\n    def test_m(self):\n        assert {value}\n    x = 1\n"
+        return {"app/base.py": method, "USAGE.md": f">>> f()\n{value}\n"}
+
+    assert altered(files(1), files(2)).tests == []
+    found = altered(files(1), files(2), hosts={"USAGE", "test_m"})
+    assert found.undoing == {path: text.encode() for path, text in files(1).items()}
+
+
+def test_a_library_may_offer_a_module_that_is_named_like_a_test():
+    before = {"src/web/test.py": "class Client: ...", "src/web/test_it.py": "def test_it(): ..."}
+    assert altered(before, dict.fromkeys(before, "")).tests == ["src/web/test_it.py"]
+
+
+def test_a_manifest_that_changes_its_test_script_does_more_than_depend():
+    def manifest(version, script):
+        return {"package.json": f'{{\n"left-pad": "{version}",\n"test": "{script}"\n}}'}
+
+    assert altered(manifest(1, "a"), manifest(2, "a")).only_depends
+    assert not altered(manifest(1, "a"), manifest(1, "b")).only_depends
