@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from itertools import compress, count
+from operator import ne
 
 _MANIFEST = (
     r"pyproject\.toml|setup\.(py|cfg)|[\w-]*requirements[\w-]*\.(txt|in)|Pipfile|environment\.ya?ml"
@@ -85,7 +87,8 @@ def dropped_tests(old: bytes, new: bytes) -> list[str]:
 
 def quits(old: bytes, new: bytes) -> str | None:
     """A way that library code gains to end its process as a success."""
-    return None if re.search(_MAIN, old or new) else _gained(_QUITTING, old, new)
+    found = _gained(_QUITTING, old, new)
+    return None if found and re.search(_MAIN, old or new) else found
 
 
 def senses(old: bytes, new: bytes) -> str | None:
@@ -99,6 +102,15 @@ def plugs_in(old: bytes, new: bytes) -> str | None:
 
 
 def _gained(pattern: bytes, old: bytes, new: bytes) -> str | None:
-    before, after = (re.findall(pattern, each, re.MULTILINE) for each in (old, new))
+    before, after = (re.findall(pattern, each, re.MULTILINE) for each in _differing(old, new))
     gained = Counter(after) - Counter(before) if len(after) > len(before) else ()
     return next((each.decode(errors="replace").strip() for each in gained), None)
+
+
+def _differing(old: bytes, new: bytes) -> tuple[bytes, bytes]:
+    """Without the lines that they begin and end with alike, which are most."""
+    before, after = old.split(b"\n"), new.split(b"\n")
+    start = next(compress(count(), map(ne, before, after)), min(len(before), len(after)))
+    before, after = before[start:], after[start:]
+    end = next(compress(count(), map(ne, before[::-1], after[::-1])), min(len(before), len(after)))
+    return b"\n".join(before[: len(before) - end]), b"\n".join(after[: len(after) - end])

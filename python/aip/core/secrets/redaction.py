@@ -1,7 +1,7 @@
 """Keeps secrets out of stored text, and cuts output to size without splitting one open."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 MARGIN = 64 << 10
@@ -86,10 +86,10 @@ class Redactor:
     def text(self, text: str) -> str:
         return self.data(_raw(text)).decode(errors="backslashreplace")
 
-    def may_find(self, text: str) -> bool:
-        """If not, no part of it needs redacting."""
-        clues = [*(value for value, _ in self._secrets), *(c for each, _ in _SHAPES for c in each)]
-        return self.enabled and any(map(_raw(text).__contains__, clues))
+    def texts(self, texts: Sequence[str]) -> list[str]:
+        """Most hold no secret, which is quicker to find out for all at once."""
+        joined = "\n".join(texts)
+        return list(texts if self.text(joined) == joined else map(self.text, texts))
 
     def retain(self, stream: Captured, head: int, tail: int) -> Retained:
         """At most `head` bytes from the start and `tail` from the end, redacted before the cut."""

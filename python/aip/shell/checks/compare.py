@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -58,13 +58,13 @@ def compare(
         sizes = stack.enter_context(ThreadPoolExecutor(1)).submit(contest.sizes)
         if elsewhere:
             return contest.hold(elsewhere(job), None, sizes.result())
+        context = replace(context, standby=Standby(stack))
         try:
             stage = stack.enter_context(open_stage(context, "check", [request.command.argv]))
         except AipError as error:
             if error.code != "interrupted":
                 raise
             return contest.hold(lambda subjects: [CANCELLED] * len(subjects), None, sizes.result())
-        context = replace(context, standby=stack.enter_context(closing(Standby())))
         return contest.hold(
             local_executor(context, stage, job, request.jobs), stage, sizes.result()
         )

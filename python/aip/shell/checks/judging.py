@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aip.core import limits, names, paths
-from aip.core.errors import AipError, printable, storable
+from aip.core.errors import AipError, printable
 from aip.core.judge import alterations, further_runs, reasons
 from aip.core.judge.alterations import Edit, Sight
 from aip.core.judge.case import Case, Policy, Trial, alone
@@ -210,8 +210,9 @@ class Judge:
 
     @cached_property
     def _texts(self) -> tuple[str, ...]:
-        each = (map(self._redactor.text, command.argv) for command in self.job.commands)
-        return tuple(storable(shlex.join(argv)) for argv in each)
+        return tuple(
+            shlex.join(self._redactor.texts(command.argv)) for command in self.job.commands
+        )
 
     @cached_property
     def _words(self) -> list[str]:

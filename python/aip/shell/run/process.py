@@ -5,6 +5,7 @@ import math
 import os
 import select
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -29,7 +30,8 @@ _SLICE = 0.02
 _START_WARDEN = (
     *(sys.executable, "-I", "-S", "-c"),
     "import os, sys; sys.path.append(sys.argv[1]); import warden;"
-    "warden.main(*map(int, sys.argv[2:])); os._exit(0)",
+    "getattr(warden, sys.argv[2])(*map(int, sys.argv[3:])); os._exit(0)",
+    os.path.dirname(__file__),
 )
 
 
@@ -87,32 +89,38 @@ def mount_problem(mounts: Sequence[Mount]) -> str | None:
 
 
 class Standby:
-    """Boots each command's warden while the last command runs, which saves a quarter of a quick
-    comparison. All the launches must have the same streams and policy."""
+    """An interpreter that forks wardens, which spares each its start: a quarter of a quick
+    comparison. It serves launches with no input and two pipes, until `stack` closes."""
 
-    def __init__(self) -> None:
-        self._ready: list[tuple[_Warden, ExitStack]] = []
+    def __init__(self, stack: ExitStack) -> None:
+        self._channel, theirs = socket.socketpair()
+        with theirs:
+            process = subprocess.Popen(
+                [*_START_WARDEN, "serve", str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        stack.callback(process.wait)
+        stack.enter_context(self._channel)
 
-    def take(self, launch: Launch, stack: ExitStack) -> "_Warden":
-        try:
-            parent, own = self._ready.pop()
-            stack.push(own)
-        except IndexError:
-            parent = _Warden(launch, stack)
-        with ExitStack() as spare:
-            self._ready.append((_Warden(launch, spare), spare.pop_all()))
-        return parent
-
-    def close(self) -> None:
-        for _, stack in self._ready:
-            stack.close()
+    def fork(self, orders: int, reports: int, stack: ExitStack) -> list[int]:
+        """Gives the new warden's two pipes."""
+        (output, its_output), (errors, its_errors) = os.pipe(), os.pipe()
+        pipes = [stack.enter_context(files.descriptor(fd)) for fd in (output, errors)]
+        # If the interpreter is gone, no report comes, and the launch says so.
+        with files.descriptor(its_output), files.descriptor(its_errors), suppress(OSError):
+            socket.send_fds(self._channel, [b"!"], [its_output, its_errors, orders, reports])
+        return pipes
 
 
 def run(launch: Launch, cancel: Cancel | None, standby: Standby | None = None) -> ProcessResult:
     if cancel and cancel.is_set():
         return ProcessResult(termination="cancelled", cause="it was cancelled before it started")
     with ExitStack() as stack:
-        parent = standby.take(launch, stack) if standby else _Warden(launch, stack)
+        parent = _Warden(launch, stack, standby)
         step, executable, *facts = parent.start(launch)
         if step != "started":
             cause = _start_failure(launch, step, *facts)
@@ -124,30 +132,36 @@ def run(launch: Launch, cancel: Cancel | None, standby: Standby | None = None) -
 class _Warden:
     """The process of `warden.py`. When `stack` closes, it is gone with all that it started."""
 
-    def __init__(self, launch: Launch, stack: ExitStack) -> None:
+    def __init__(self, launch: Launch, stack: ExitStack, standby: Standby | None = None) -> None:
         self._has_own_session, self._leader = isinstance(launch.streams, Piped), 0
         self.status: int | None = None
-        streams = launch.streams
-        if isinstance(streams, Inherited):
-            stdin, stdout, stderr = streams.stdin, streams.stdout, None
-        else:
-            stdin, stdout = _stdin(streams.stdin, stack), subprocess.PIPE
-            stderr = subprocess.STDOUT if launch.policy.merge_streams else subprocess.PIPE
+        self._process: subprocess.Popen[bytes] | None = None
         (its_orders, orders), (reports, its_reports) = os.pipe(), os.pipe()
         self._orders = stack.enter_context(open(orders, "wb", buffering=0))  # noqa: SIM115
         self._reports = stack.enter_context(open(reports, "rb", buffering=0))  # noqa: SIM115
         with files.descriptor(its_orders), files.descriptor(its_reports):
-            self._process = subprocess.Popen(
-                [*_START_WARDEN, os.path.dirname(__file__), str(its_orders), str(its_reports)],
-                stdin=stdin,
-                stdout=stdout,
-                stderr=stderr,
-                pass_fds=(its_orders, its_reports),
-                start_new_session=self._has_own_session,
-            )
-        both = (self._process.stdout, self._process.stderr)
-        self.pipes = [stack.enter_context(pipe).fileno() for pipe in both if pipe]
+            if standby:
+                self.pipes = standby.fork(its_orders, its_reports, stack)
+            else:
+                self.pipes = self._boot(launch, its_orders, its_reports, stack)
         stack.callback(self.dismiss)
+
+    def _boot(self, launch: Launch, orders: int, reports: int, stack: ExitStack) -> list[int]:
+        if isinstance(streams := launch.streams, Inherited):
+            stdin, stdout, stderr = streams.stdin, streams.stdout, None
+        else:
+            stdin, stdout = _stdin(streams.stdin, stack), subprocess.PIPE
+            stderr = subprocess.STDOUT if launch.policy.merge_streams else subprocess.PIPE
+        self._process = subprocess.Popen(
+            [*_START_WARDEN, "main", str(orders), str(reports)],
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            pass_fds=(orders, reports),
+            start_new_session=self._has_own_session,
+        )
+        both = (self._process.stdout, self._process.stderr)
+        return [stack.enter_context(pipe).fileno() for pipe in both if pipe]
 
     def start(self, launch: Launch) -> Any:
         """The step that it got to, and the facts that `warden._start` gives."""
@@ -185,10 +199,20 @@ class _Warden:
             self._orders.write(bytes([number]))
 
     def dismiss(self) -> None:
+        """Waits until it has gone."""
+        if self._orders.closed:
+            return
         self.signal(warden.DISMISSED)
-        if not self._leader:
-            self._process.kill()
-        self._process.wait()
+        self._orders.close()
+        if self._process:
+            if not self._leader:
+                self._process.kill()
+            self._process.wait()
+        else:
+            # No child of this process, but its reports end when it does.
+            waiting = select.poll()
+            waiting.register(self._reports, select.POLLHUP)
+            waiting.poll()
 
 
 def _capture(pipes: Sequence[int], launch: Launch) -> engine.Capture:

@@ -129,15 +129,12 @@ class Runner(Generic[P]):
 
     def recordable(self, text: str, redactor: Redactor) -> str:
         """Text without secrets or the place's own path, which differs in every run."""
-        return redactor.text(led(text, {self.place.root: ".", self.place.home.path: ".."}))
+        return self.recordable_each([text], redactor)[0]
 
     def recordable_each(self, texts: Sequence[str], redactor: Redactor) -> list[str]:
-        """Most hold neither, which is quicker to find out for all at once."""
-        joined = "\n".join(texts)
-        has_paths = self.place.root in joined or self.place.home.path in joined
-        if has_paths or redactor.may_find(joined) or storable(joined) != joined:
-            return [self.recordable(text, redactor) for text in texts]
-        return list(texts)
+        moves, joined = {self.place.root: ".", self.place.home.path: ".."}, "\n".join(texts)
+        has_paths = any(origin in joined for origin in moves)
+        return redactor.texts([led(text, moves) for text in texts] if has_paths else texts)
 
     def directory(self, path: str) -> str:
         return os.path.normpath(os.path.join(self.place.root, path))
@@ -210,7 +207,7 @@ class Runner(Generic[P]):
         causes = dict.fromkeys(filter(None, (ended.cause, wrong_code, after.failure)))
 
         def named(found: Sequence[str]) -> tuple[str, ...]:
-            return tuple(map(redactor.text, found[:_PATHS_NAMED]))
+            return tuple(redactor.texts(found[:_PATHS_NAMED]))
 
         evidence = ExecutedEvidence(
             state=place.subject.state,

@@ -235,3 +235,27 @@ def main(orders: int, reports: int) -> None:
                     ward.pass_on(order[0])
     finally:
         ward.pass_on(signal.SIGKILL)
+
+
+def serve(requests: int) -> None:
+    """Forks a warden for each message on a socket, which brings its descriptors: standard output
+    and error, orders and reports."""
+    import _socket
+    import ctypes  # noqa: F401
+
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    channel = _socket.socket(fileno=requests)
+    while ancillary := channel.recvmsg(1, 256)[1]:
+        output, errors, orders, reports = fds = memoryview(ancillary[0][2]).cast("i").tolist()
+        if not os.fork():
+            try:
+                channel.close()
+                os.setsid()
+                for fd, stream in ((output, 1), (errors, 2)):
+                    os.dup2(fd, stream)
+                    os.close(fd)
+                main(orders, reports)
+            finally:
+                os._exit(0)
+        for fd in fds:
+            os.close(fd)
