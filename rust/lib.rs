@@ -22,7 +22,7 @@ mod _native {
         capture::Capture,
         read::read_files,
         record::{checksum, pack_name, survey},
-        rooted::{add_watches, open_dir, rename},
+        rooted::{add_watches, open_dir, rename, try_remove},
         stamps::{Check, Clock, list_dirs},
         unpack::{Audit, load_records, stream_record, unpack_files},
     };

@@ -113,11 +113,8 @@ def _compare(bench: Bench, states: list[str], commits: list[str]) -> Result:
     by_api = partial(call, partial(api.compare, command, states=states))
     rivals: Rivals = {"aip": partial(bench.watch.run, cli.root, arguments), "api": by_api}
     yield bench.light("`compare` of 8", rivals | loop).aiming(git=0.25)
-    # The loop does not run a candidate again with its base's tests.
-    once = partial(cli.run, "compare", *states, "--accept-test-changes", "--", *command)
-    yield bench.light("`compare` of 8, with no second runs", {"aip": once} | loop)
     again = sum(bool(row.rerun) for row in api.compare(command, states=states).candidates)
-    yield f"{again} of the 8 candidates edit a test, and so get a second run."
+    yield f"Candidates that edit a test, and so get a second run: {again} of 8."
     without_views = partial(bench.watch.run, cli.root, ["env", "AIP_NAMESPACES=0", *arguments])
     first = without_views().seconds
     yield bench.light("`compare` of 8, without views", {"aip": without_views} | loop).aiming(git=1)

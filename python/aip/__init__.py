@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from aip.core.model.objects import Decision as Decision
     from aip.core.model.objects import ExecutedEvidence as ExecutedEvidence
     from aip.core.model.objects import Intent as Intent
+    from aip.core.model.objects import Judgement as Judgement
     from aip.core.model.objects import ReportedEvidence as ReportedEvidence
     from aip.core.results.types import Restoration as Restoration
     from aip.core.results.types import Snapshot as Snapshot
@@ -40,6 +41,7 @@ _HOMES = {
     "ExecutedEvidence": "core.model.objects",
     "File": "core.model.changes",
     "Intent": "core.model.objects",
+    "Judgement": "core.model.objects",
     "Probe": "core.run.probe",
     "ReportedEvidence": "core.model.objects",
     "Repository": "repository",

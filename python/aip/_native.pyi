@@ -62,6 +62,9 @@ def open_dir(root: int, path: str) -> int:
 def add_watches(inotify: int, paths: list[str], mask: int) -> list[int]:
     """Each directory's handle, or its errno negated."""
 
+def try_remove(path: str) -> bool:
+    """Removes a directory, or stops at the first fault. It follows no link, but enters mounts."""
+
 def rename(source: tuple[int, bytes], target: tuple[int, bytes], exchange: bool) -> None:
     """Swaps two names, each given with its directory; or else renames unless the target exists."""
 

@@ -8,7 +8,9 @@ def altered(before, after, hosts=()):
 
     deltas = [(p, entry(before, p), entry(after, p)) for p in sorted({*before, *after})]
     sight = alterations.Sight(
-        test_paths=test_paths.TestPaths(), read=lambda e: e.id.encode() if e else b"", hosts=hosts
+        test_paths=test_paths.TestPaths(),
+        read_all=lambda entries: [e.id.encode() if e else b"" for e in entries],
+        hosts=hosts,
     )
     return alterations.alterations_of(deltas, sight, [])
 

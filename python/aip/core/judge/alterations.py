@@ -23,13 +23,16 @@ Edit = Entry | bytes | None
 
 
 class Sight(Struct, frozen=True, kw_only=True):
-    """`read` gives a file's bytes, or none if it is absent or too large. `named` are the paths in
-    the command, and `hosts` what `hosts_in` gives for the base."""
+    """`read_all` gives files' bytes, or none for one that is absent or too large. `named` are the
+    paths in the command, and `hosts` what `hosts_in` gives for the base."""
 
     test_paths: TestPaths
-    read: Callable[[Entry | None], bytes]
+    read_all: Callable[[Sequence[Entry | None]], list[bytes]]
     named: Collection[str] = ()
     hosts: Collection[str] = ()
+
+    def read(self, entry: Entry | None) -> bytes:
+        return self.read_all([entry])[0]
 
     def is_test(self, path: str, old: Entry | None) -> bool:
         """A library's own `test.py` or `fixtures/` may be part of what it offers."""
@@ -117,7 +120,8 @@ def alterations_of(deltas: Sequence[Delta], sight: Sight, rewritten: Sequence[st
         or (path in sight.named and _is_check(path, sight.read(old)))
     }
     source = [path for path in rest if language_of(path) and path not in build]
-    texts = {path: [*map(sight.read, rest[path])] for path in [*build, *source]}
+    contents = iter(sight.read_all([side for path in [*build, *source] for side in rest[path]]))
+    texts = {p: build_files.differing(next(contents), next(contents)) for p in [*build, *source]}
 
     def found(finder: Callable[[bytes, bytes], T | None], among: Iterable[str]) -> dict[str, T]:
         return {path: each for path in among if (each := finder(*texts[path]))}
@@ -128,7 +132,12 @@ def alterations_of(deltas: Sequence[Delta], sight: Sight, rewritten: Sequence[st
         for path, words in found(build_files.dropped_tests, build).items()
     }
     swallowing = found(build_files.swallows, build)
-    quitting = found(build_files.quits, set(source).difference(sight.named))
+    quitting = {
+        path: text
+        for path, text in found(build_files.quits, source).items()
+        if path not in sight.named
+        and not build_files.is_program(sight.read(rest[path][0] or rest[path][1]))
+    }
     tests = [path for path in undoing if path not in build]
     is_inert = all(
         path in source and path not in sight.named and path[-2:] != "sh" for path in rest

@@ -40,7 +40,7 @@ _QUITTING = (
 _SENSING = (
     rb"cfg!\((?:not\()?test\)|\"test\.v\"|testing\.Testing\(|NODE_TEST_CONTEXT|JEST_WORKER_ID"
     rb"|PYTEST_(?:CURRENT_TEST|VERSION)|[\"'](?:pytest|unittest)[\"'] in sys\.modules"
-    rb"|macro_rules! *assert\w*|# *define +assert\b"
+    rb"|#!\[cfg\((?:not\(test|any\(\))|macro_rules! *assert\w*|# *define +assert\b"
     rb"|\b(?:assert[\"')]*\.\w+|TestCase\.\w+|\.runtest) *=(?![=>])"
 )
 _PLUGGING = rb"^def pytest_(?:runtest|pyfunc|collection|report|session)\w*|autouse=True"
@@ -86,9 +86,12 @@ def dropped_tests(old: bytes, new: bytes) -> list[str]:
 
 
 def quits(old: bytes, new: bytes) -> str | None:
-    """A way that library code gains to end its process as a success."""
-    found = _gained(_QUITTING, old, new)
-    return None if found and re.search(_MAIN, old or new) else found
+    """A way that it gains to end its process as a success."""
+    return _gained(_QUITTING, old, new)
+
+
+def is_program(content: bytes) -> bool:
+    return bool(re.search(_MAIN, content))
 
 
 def senses(old: bytes, new: bytes) -> str | None:
@@ -102,12 +105,12 @@ def plugs_in(old: bytes, new: bytes) -> str | None:
 
 
 def _gained(pattern: bytes, old: bytes, new: bytes) -> str | None:
-    before, after = (re.findall(pattern, each, re.MULTILINE) for each in _differing(old, new))
+    before, after = (re.findall(pattern, each, re.MULTILINE) for each in (old, new))
     gained = Counter(after) - Counter(before) if len(after) > len(before) else ()
     return next((each.decode(errors="replace").strip() for each in gained), None)
 
 
-def _differing(old: bytes, new: bytes) -> tuple[bytes, bytes]:
+def differing(old: bytes, new: bytes) -> tuple[bytes, bytes]:
     """Without the lines that they begin and end with alike, which are most."""
     before, after = old.split(b"\n"), new.split(b"\n")
     start = next(compress(count(), map(ne, before, after)), min(len(before), len(after)))

@@ -34,8 +34,10 @@ JUNIT = Adapter(
 )
 """As Maven, Gradle and nextest leave it."""
 
+_HOOKS = Adapter(r"\.cases$", "hooks.read")
+
 SPOOLED = (
-    Adapter(r"\.cases$", "hooks.read"),
+    _HOOKS,
     Adapter(r"\.go$", "go.read"),
     Adapter(r"(\w+)\.cargo$", "cargo.read", (r"\1.errors", r"\1.ending")),
 )
@@ -71,4 +73,4 @@ def for_named(path: str) -> Adapter:
 def stops_at_failure(adapter: Adapter, words: Collection[str]) -> bool:
     """For runners whose reports do not tell. `words` are the command's."""
     is_default = adapter is JUNIT and _GOING_ON.isdisjoint(words)
-    return is_default or not _STOPPING.isdisjoint(words)
+    return is_default or (adapter is not _HOOKS and not _STOPPING.isdisjoint(words))

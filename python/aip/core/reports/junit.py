@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 from aip.core.reports.report import Case, Listing, Status
 
-_MESSAGE_CHARS = 4000
+_MESSAGE_CHARS = 1000
 _FILE_NAME = re.compile(r"\S*\.[cm]?[jt]sx?")
 _ESCAPES = {ord(char): f"&#{ord(char)};" for char in '&<>"\n\t'}
 _ESCAPES |= dict.fromkeys([*range(9), *range(11, 32), 0xFFFE, 0xFFFF], "?")

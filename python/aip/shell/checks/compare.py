@@ -106,7 +106,7 @@ class _Contest:
         judge, request, evaluated = self.judge, self._request, self._evaluated
         judge.directory = stage.cwd if stage else judge.directory
         base = self._base and evaluated.get(self._base)
-        cases = self._cases(execute, base, has_workspace=bool(stage))
+        cases = self._cases(execute, base, stage)
         cells = None
         if request.cross or judge.config.judge.cross:
             cells = self._cross(execute, base, cases)
@@ -146,13 +146,13 @@ class _Contest:
         )
 
     def _cases(
-        self, execute: Executor, base: StateId | None, *, has_workspace: bool
+        self, execute: Executor, base: StateId | None, stage: Stage | None
     ) -> dict[StateId, Case]:
         states, evaluated = self._states, self._evaluated
-        subjects = _subjects(
-            self._context.store, [evaluated[s] for s in states], base, has_workspace
-        )
+        subjects = _subjects(self._context.store, [evaluated[s] for s in states], base, bool(stage))
         finished = execute(subjects * self._request.repeat)
+        if stage:
+            stage.end_contest()
         trials = {state: finished[number :: len(states)] for number, state in enumerate(states)}
         before = trials.get(self._base, []) if self._base else []
         first = {

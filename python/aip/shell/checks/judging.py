@@ -126,7 +126,9 @@ class Judge:
         hosts = alterations.hosts_in(worst_of(trial.report for trial in before))
         if "doctest" in self._words:
             hosts.update(map(stem, self._named))
-        return Sight(test_paths=self._is_test, read=self._read, named=self._named, hosts=hosts)
+        return Sight(
+            test_paths=self._is_test, read_all=self._read_all, named=self._named, hosts=hosts
+        )
 
     def with_reruns(
         self, cases: Mapping[StateId, Case], base: StateId | None, execute: Executor
@@ -176,7 +178,11 @@ class Judge:
                 identity = kept[ruling.state] = JudgementId(
                     txn.put(self._judgement(ruling, waived))
                 )
-                new = Verdict(ruling.finding.result, "judged" if ruling.base else "alone", identity)
+                new = Verdict(
+                    ruling.finding.result,
+                    "alone" if ruling.base in (None, ruling.state) else "judged",
+                    identity,
+                )
                 argvs = [command.argv for command in ruling.commands or self.job.commands]
                 # The compile gate can fail a state that has no commands.
                 argvs = argvs or [()]
@@ -225,9 +231,15 @@ class Judge:
             os.path.relpath(os.path.join(root, self.directory, w), root) for w in self._words if w
         }
 
-    def _read(self, entry: Entry | None) -> bytes:
-        is_text = entry and entry.kind in ("file", "exec") and entry.size <= limits.TEXT_DIFF_BYTES
-        return self._store.read(entry.id) if entry and is_text else b""
+    def _read_all(self, entries: Sequence[Entry | None]) -> list[bytes]:
+        wanted = [
+            entry.id
+            if entry and entry.kind != "link" and entry.size <= limits.TEXT_DIFF_BYTES
+            else None
+            for entry in entries
+        ]
+        contents = self._store.read_many(list(filter(None, wanted)))
+        return [next(contents) if identity else b"" for identity in wanted]
 
     def _trials_with(
         self,

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from aip.core import paths
 from aip.core.run.placement import Mount
-from aip.shell.system import files
+from aip.shell.system import engine, files
 from aip.shell.system.git_directories import upward
 from aip.shell.system.removal import remove_tree
 
@@ -82,6 +82,10 @@ class Layer:
         with suppress(FileNotFoundError):
             remove_tree(f"{self.upper}/{path}")
 
+    def drop(self) -> None:
+        """Removes most of it without the GIL, for which the next run would otherwise wait."""
+        engine.try_remove(self.written_to(self.target))
+
     def written_to(self, path: str) -> str:
         """Where a write to an absolute path below the target goes."""
         return f"{self._home}/upper{path[len(self.target) :]}"
@@ -97,8 +101,7 @@ class Layer:
         with suppress(FileNotFoundError, NotADirectoryError):
             if stat.S_ISDIR((below := os.lstat(directory)).st_mode):
                 os.chmod(self.written_to(directory), stat.S_IMODE(below.st_mode) | 0o700)
-                with files.open_directory(self.written_to(directory)) as fd:
-                    files.own_like(below, ".", fd)
+                files.own_like(below, self.written_to(directory))
 
 
 def mount_points() -> list[str]:

@@ -24,7 +24,6 @@ from aip.shell.places.read_check import ReadCheck
 from aip.shell.places.stage import Stage
 from aip.shell.store.store import Store
 from aip.shell.system.removal import remove_tree
-from aip.shell.workspace.boundaries import Boundaries
 from aip.shell.workspace.ignores import open_ignores
 from aip.shell.workspace.settings import settings_of
 
@@ -133,7 +132,7 @@ class Place(ABC):
     def deltas(self) -> Sequence[Delta]:
         """From the workspace, and from each base. A path may have several."""
         found = self.survey.differences(self.store, self.record.tree)
-        return [*Boundaries(self.store.layout).within(found)[0], *self._own_deltas]
+        return [*self.stage.boundaries.within(found)[0], *self._own_deltas]
 
     @cached_property
     def _own_deltas(self) -> Sequence[Delta]:
@@ -141,7 +140,7 @@ class Place(ABC):
         # The empty root state is no base.
         bases = map(store.tree_of, filter(store.parent_of, self.subject.bases))
         found = [delta for base in bases for delta in store.forest.diff(base, tree)]
-        return Boundaries(store.layout).within(found)[0]
+        return self.stage.boundaries.within(found)[0]
 
     @cached_property
     def own(self) -> list[str]:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -29,6 +29,7 @@ from aip.shell.places.survey import Survey, take_survey
 from aip.shell.store.store import Store
 from aip.shell.system.git_directories import upward
 from aip.shell.system.progress import phase
+from aip.shell.workspace.boundaries import Boundaries
 from aip.shell.workspace.settings import read_settings
 from aip.shell.workspace.workspace import ScanResult, Workspace
 
@@ -45,6 +46,7 @@ class Stage:
     workspace's, or None while those do not parse."""
 
     belongings: Belongings
+    boundaries: Boundaries
     disturbances: "Disturbances"
 
     def __init__(
@@ -80,6 +82,8 @@ class Stage:
         options, root = self.options, self.source.root
         self._chores = stack.enter_context(ThreadPoolExecutor(2))
         self._stack = stack.enter_context(ExitStack())
+        self._layers = stack.enter_context(ExitStack())
+        self.boundaries = Boundaries(store.layout)
         homes.note_root(store.layout)
         in_copy = options.fresh or options.reuse or self.purpose != "check"
         wants_view = options.view or not in_copy
@@ -131,11 +135,16 @@ class Stage:
         """The base's version of what any rival changes, newer than the build. Views share it."""
         with self._lock:
             if tree not in self._contested:
-                home = self._stack.enter_context(homes.new_home(self.parent, "view"))
-                self._stack.callback(self.later, home.remove)
+                home = self._layers.enter_context(homes.new_home(self.parent, "view"))
                 layer = self._contested[tree] = StateLayer(store, tree, home.path, self.top)
+                self._layers.callback(self.later, partial(_remove, layer, home))
                 layer.lay(path for path in contested if store.forest.find(tree, path))
             return self._contested[tree]
+
+    def end_contest(self) -> None:
+        """Starts to remove the contested layers, once no view uses them."""
+        self._layers.close()
+        self._contested.clear()
 
     def release(self) -> None:
         """Starts to take down what the runs shared, for a caller with other work to do."""
@@ -233,6 +242,11 @@ class Stage:
         except OSError as cause:
             return _unwatchable(cause)
         return None
+
+
+def _remove(layer: Layer, home: homes.CopyHome) -> None:
+    layer.drop()
+    home.remove()
 
 
 def _unwatchable(cause: OSError) -> str:

@@ -35,12 +35,14 @@ class View(Place):
             store, tree, self.source_settings, self.source_ignores, stage.options.with_paths
         )
         self.home = self.stack.enter_context(homes.new_home(stage.parent, "view"))
+        self._layers: list[Layer] = []
         self.stack.callback(self.finish)
         self._mark, self.survey, pinned = stage.unsettled(store)
         built = [p for p in self.survey.having("other", "module") if not p.endswith(".py")]
         with phase("laying out a view"):
             self._outer = stage.layers_in(self.home.path, without_output=subject.without_output)
             self._layer = layer = StateLayer(store, tree, f"{self.home.path}/state", stage.top)
+            self._layers = [layer, *self._outer]
             recorded = layer.pin(pinned, self.source_ignores)
             if subject.without_output:
                 self.lacking = built
@@ -85,7 +87,7 @@ class View(Place):
         return layer.room_for(path) if (layer := self._layer_of(path)) else None
 
     def output_paths(self) -> list[str]:
-        return [layer.written_to(layer.target) for layer in (self._layer, *self._outer)]
+        return [layer.written_to(layer.target) for layer in self._layers]
 
     def inspect(self) -> Aftermath:
         try:
@@ -123,11 +125,15 @@ class View(Place):
     def finish(self) -> None:
         if not self.discarded:
             self.discarded = True
-            self.stage.later(self.discard)
+            self.stage.later(self._remove)
+
+    def _remove(self) -> None:
+        for layer in self._layers:
+            layer.drop()
+        self.discard()
 
     def _layer_of(self, path: str) -> Layer | None:
-        every = (self._layer, *self._outer)
-        return next((layer for layer in every if paths.within(path, layer.target)), None)
+        return next((layer for layer in self._layers if paths.within(path, layer.target)), None)
 
     def _was_written(self, directory: str) -> bool:
         return bool(names_in(self.written_to(directory)))

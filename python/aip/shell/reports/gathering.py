@@ -48,7 +48,7 @@ def run_with_reports(
             for path in _matching(place, start, named):
                 if files.identity(path) != before.get(path):
                     gathering.read(path, adapters.for_named(path))
-            if not (gathering.listings or gathering.problems):
+            if not gathering.listings:
                 gathering.search(children_of(kit.spool), adapters.SPOOLED, since=0)
                 gathering.search(_files_below(place.output_paths()), adapters.LEFT_BEHIND, began)
             return gathering.attachments(redactor)
@@ -66,19 +66,16 @@ class _Gathering:
 
     def search(self, found: Iterable[str], among: Sequence[Adapter], since: int) -> None:
         """A file from before the run is old output."""
+
+        def fresh(path: str) -> str | None:
+            return path if os.path.isfile(path) and os.stat(path).st_mtime_ns >= since else None
+
         wanted = re.compile("|".join(adapter.path for adapter in among))
-        for path in sorted(filter(wanted.search, found)):
+        for path in sorted(filter(fresh, filter(wanted.search, found))):
             for adapter in among:
-                match = re.search(adapter.path, path)
-                if match and os.path.isfile(path) and os.stat(path).st_mtime_ns >= since:
-                    beside = [
-                        os.path.dirname(path) + "/" + match.expand(c) for c in adapter.companions
-                    ]
-                    fresh = [
-                        p if os.path.isfile(p) and os.stat(p).st_mtime_ns >= since else None
-                        for p in beside
-                    ]
-                    self.read(path, adapter, fresh)
+                if match := re.search(adapter.path, path):
+                    names = map(match.expand, adapter.companions)
+                    self.read(path, adapter, [fresh(f"{os.path.dirname(path)}/{n}") for n in names])
 
     def read(self, path: str, adapter: Adapter, companions: Sequence[str | None] = ()) -> None:
         name = printable(os.path.basename(path))

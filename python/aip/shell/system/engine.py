@@ -28,6 +28,7 @@ from aip._native import (
     rename,
     stream_record,
     survey,
+    try_remove,
     unpack_files,
 )
 
@@ -61,6 +62,7 @@ __all__ = [
     "rename",
     "stream_record",
     "survey",
+    "try_remove",
     "unpack_files",
 ]
 

@@ -149,7 +149,7 @@ def hand_back(directory: str) -> None:
                         own_like(owner, name, fd)
 
 
-def own_like(model: os.stat_result, name: str | bytes, dir_fd: int) -> None:
+def own_like(model: os.stat_result, name: str | bytes, dir_fd: int | None = None) -> None:
     """Only root can give a file away, and only root's would lock their owner out."""
     if os.geteuid() == 0 and model.st_uid != 0:
         with suppress(PermissionError):

@@ -22,7 +22,7 @@ function openSpool() {
   }
   const plain = (text) => Buffer.from(String(text || "")).toString();
   return (name, status, message) =>
-    writeSync(file, stringify([count++, plain(name), status, plain(message).slice(0, 4000)]) + "\n");
+    writeSync(file, stringify([count++, plain(name), status, plain(message).slice(0, 2000)]) + "\n");
 }
 
 function hookJest(core) {

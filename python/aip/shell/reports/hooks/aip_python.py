@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
 _SWITCH = "AIP_REPORTS"
+_MESSAGE_CHARS = 2000
+"""More than is stored, so that a secret across that cut is still redacted."""
 
 
 class _Spool:
@@ -34,7 +36,9 @@ class _Spool:
 
     def write(self, key: object, name: str, status: str, message: str = "") -> None:
         if self._getpid() == self._pid and not self._file.closed:
-            texts = [text.encode(errors="replace").decode() for text in (name, message[-4000:])]
+            texts = [
+                text.encode(errors="replace").decode() for text in (name, message[:_MESSAGE_CHARS])
+            ]
             line = self._encode([key, texts[0], status, texts[1]])
             try:  # noqa: SIM105
                 self._file.write(line.encode() + b"\n")
@@ -63,7 +67,8 @@ class _PytestPlugin:
 
     def _note(self, node: str, status: str, report: Any = None) -> None:
         self._statuses[node] = status
-        message = str(report.longrepr) if report and report.failed else ""
+        cause = report.longrepr if report and report.failed else ""
+        message = str(getattr(getattr(cause, "reprcrash", None), "message", cause))
         # As in pytest's own JUnit reports.
         address, bracket, parameters = node.partition("[")
         path, *inner = address.split("::")
@@ -168,7 +173,8 @@ class _UnittestWatch:
                 if each.id().startswith(owner):
                     self._note(each, status, message)
             return
-        self._spool.write(id(test), name, status, str(message))
+        said = [line for line in str(message).splitlines()[1:] if not line.startswith(" ")]
+        self._spool.write(id(test), name, status, "\n".join(said))
 
     def stop_test(self, test: Any) -> None:
         self._stop(test)
