@@ -22,6 +22,7 @@ __all__ = [
     "Capture",
     "Check",
     "Clock",
+    "add_watches",
     "checksum",
     "list_dirs",
     "load_records",
@@ -31,6 +32,7 @@ __all__ = [
     "rename",
     "stream_record",
     "survey",
+    "try_remove",
     "unpack_files",
 ]
 

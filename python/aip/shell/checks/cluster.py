@@ -19,8 +19,8 @@ from aip.core.model.ids import EvidenceId, ObjectId, StateId
 from aip.core.model.objects import Attachment, ExecutedEvidence, Object, Stream
 from aip.core.run.command import CopyOptions
 from aip.core.secrets.redaction import Redactor
-from aip.shell.checks.execution import run_trial
-from aip.shell.checks.trials import CANCELLED, Executor, Job
+from aip.shell.checks.execution import saved
+from aip.shell.checks.trials import CANCELLED, Executor, Job, run_job
 from aip.shell.git import program
 from aip.shell.git.rules import GitRules
 from aip.shell.places.place import Subject
@@ -228,7 +228,7 @@ def _work(version: str, assignment: _Assignment, subject: Subject) -> _WorkerRep
                 store=store, source=workspace, options=assignment.options, cancel=stop
             )
             with open_stage(context, "worker", [c.argv for c in assignment.job.commands]) as stage:
-                trial = run_trial(context, stage, subject, assignment.job)
+                trial = saved(store, run_job(context, stage, subject, assignment.job))
             [evidence] = trial.evidence
             wanted = validity.references(store.load(evidence, Object))["artifact"]
             return trial, store.read(evidence), {key: store.read(key) for key in wanted}

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from queue import SimpleQueue
 
 from msgspec.structs import replace
@@ -10,24 +11,18 @@ from msgspec.structs import replace
 from aip.core.errors import AipError
 from aip.core.judge.case import Trial
 from aip.core.run import placement
-from aip.shell.checks.trials import CANCELLED, Executor, Job, run_job
+from aip.shell.checks.trials import CANCELLED, Executor, Job, Outcome, run_job
 from aip.shell.places.place import Subject
 from aip.shell.places.stage import Stage
 from aip.shell.run.runner import RunContext, publish
-from aip.shell.store.store import open_store
+from aip.shell.store.store import Store, open_store
 from aip.shell.system.progress import Cancel, phase
 
 _CROWDED = Trial(reason="did_not_run", cause="it met a busy port")
 
 
-def run_trial(
-    context: RunContext, stage: Stage, subject: Subject, job: Job, *, alone: bool = True
-) -> Trial:
-    """Unless it ran `alone`, one that met a busy port is not saved."""
-    outcome = run_job(context, stage, subject, job)
-    if not alone and any(placement.met_busy_port(run.output) for run in outcome.runs):
-        return _CROWDED
-    return outcome.trial([publish(context.store, run) for run in outcome.runs])
+def saved(store: Store, outcome: Outcome) -> Trial:
+    return outcome.trial([publish(store, run) for run in outcome.runs])
 
 
 class _SharedCancel:
@@ -41,30 +36,38 @@ class _SharedCancel:
 
 
 def local_executor(context: RunContext, stage: Stage, job: Job, jobs: int) -> Executor:
-    stop, numbers = _SharedCancel(context.cancel), SimpleQueue[int]()
-    for number in range(jobs):
-        numbers.put(number + 1)
+    stop = _SharedCancel(context.cancel)
 
-    def one(subject: Subject, alone: bool) -> Trial:
+    def one(subject: Subject, numbers: "SimpleQueue[int]", alone: bool) -> Trial:
+        """Unless it ran `alone`, one that met a busy port is not saved."""
+        # Runs take their turns in order, so this comes before anything that takes time.
         number = numbers.get()
-        try:
-            with open_store(context.store.layout) as own:
-                if stop.is_set():
+        with ExitStack() as turn:
+            turn.callback(numbers.put, number)
+            try:
+                with open_store(context.store.layout) as own:
+                    if stop.is_set():
+                        return CANCELLED
+                    own.forest.share(context.store.forest)
+                    private = replace(context, store=own, cancel=stop, job=number)
+                    outcome = run_job(private, stage, subject, job)
+                    turn.close()
+                    outputs = (run.output for run in outcome.runs)
+                    is_crowded = not alone and any(map(placement.met_busy_port, outputs))
+                    return _CROWDED if is_crowded else saved(own, outcome)
+            except AipError as error:
+                if error.code == "interrupted":
                     return CANCELLED
-                own.forest.share(context.store.forest)
-                private = replace(context, store=own, cancel=stop, job=number)
-                return run_trial(private, stage, subject, job, alone=alone)
-        except AipError as error:
-            if error.code == "interrupted":
-                return CANCELLED
-            stop.own.set()
-            raise
-        finally:
-            numbers.put(number)
+                stop.own.set()
+                raise
 
     def in_parallel(subjects: Sequence[Subject], width: int) -> list[Trial]:
-        with ThreadPoolExecutor(width) as pool, phase("evaluating", len(subjects)) as tick:
-            futures = [pool.submit(one, subject, width == 1) for subject in subjects]
+        numbers = SimpleQueue[int]()
+        for number in range(width):
+            numbers.put(number + 1)
+        # With one thread more, a run starts while the last one's evidence is synced.
+        with ThreadPoolExecutor(width + 1) as pool, phase("evaluating", len(subjects)) as tick:
+            futures = [pool.submit(one, subject, numbers, width == 1) for subject in subjects]
             try:
                 while unfinished := wait(futures, 0.05).not_done:
                     tick(len(futures) - len(unfinished))

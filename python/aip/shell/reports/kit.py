@@ -18,8 +18,9 @@ from aip.shell.run.warden import find_program
 _HOOKS = os.path.dirname(__file__) + "/hooks"
 _TEED = ("go", "cargo")
 _LOADING = {
-    rb"PYTHONPATH": ("python", "python3", "pytest", "uv", "poetry"),
-    rb"NODE_OPTIONS|node-options": ("node",),
+    b"PYTHONPATH": ("python", "python3", "pytest", "uv", "poetry"),
+    b"NODE_OPTIONS": ("node",),
+    b"node-options": ("node",),
 }
 """A script that sets such a variable drops the hooks. Shims for these programs put them back."""
 _SCRIPTS = ("Makefile", "GNUmakefile", "makefile", "justfile", "package.json", ".npmrc")
@@ -84,7 +85,7 @@ class Kit:
         entries = [place.store.forest.find(place.record.tree, path) for path in scripts]
         small = [e.id for e in entries if e and e.kind != "dir" and e.size < limits.CONFIG_BYTES]
         text = b"\n".join([os.fsencode(" ".join(stage.words)), *place.store.read_many(small)])
-        return [name for key, names in _LOADING.items() if re.search(key, text) for name in names]
+        return [name for key, names in _LOADING.items() if key in text for name in names]
 
     def _add_shims(self, shims: Sequence[str]) -> None:
         home = self._home
