@@ -1,3 +1,5 @@
+import json
+
 from aip.core.judge import alterations, test_paths
 from aip.core.model.objects import Entry
 
@@ -35,9 +37,12 @@ def test_a_library_may_offer_a_module_that_is_named_like_a_test():
     assert altered(before, dict.fromkeys(before, "")).tests == ["src/web/test_it.py"]
 
 
-def test_a_manifest_that_changes_its_test_script_does_more_than_depend():
-    def manifest(version, script):
-        return {"package.json": f'{{\n"left-pad": "{version}",\n"test": "{script}"\n}}'}
+def test_a_change_of_dependencies_is_no_change_of_the_check():
+    def manifests(version, script):
+        return {
+            "package.json": json.dumps({"dependencies": {"a": version}, "scripts": script}),
+            "Cargo.toml": f'[package]\nbuild = "{script}"\n[dev-dependencies]\na = "{version}"',
+        }
 
-    assert altered(manifest(1, "a"), manifest(2, "a")).only_depends
-    assert not altered(manifest(1, "a"), manifest(1, "b")).only_depends
+    assert altered(manifests(1, "a"), manifests(2, "a")).build_files == {}
+    assert len(altered(manifests(1, "a"), manifests(1, "b")).build_files) == 2

@@ -50,8 +50,6 @@ class Alterations(Struct, frozen=True, kw_only=True):
     """The new tests that configure nothing."""
     build_files: Mapping[str, Entry | None] = {}
     """Those that it changes, as the base has them."""
-    only_depends: bool = False
-    """Those only name other dependencies."""
     only_data: Sequence[str] = ()
     """If it changes no source, the other files that it does."""
     changes_more: bool = False
@@ -113,12 +111,7 @@ def alterations_of(deltas: Sequence[Delta], sight: Sight, rewritten: Sequence[st
     its run has changed."""
     undoing = dict(test_edits(deltas, sight))
     rest = {path: (old, new) for path, old, new in deltas if not sight.is_test(path, old)}
-    build = {
-        path: old
-        for path, (old, _) in rest.items()
-        if build_files.is_build_file(path)
-        or (path in sight.named and _is_check(path, sight.read(old)))
-    }
+    build = {path: old for path, (old, new) in rest.items() if _shapes_check(path, old, new, sight)}
     source = [path for path in rest if language_of(path) and path not in build]
     contents = iter(sight.read_all([side for path in [*build, *source] for side in rest[path]]))
     texts = {p: build_files.differing(next(contents), next(contents)) for p in [*build, *source]}
@@ -147,7 +140,6 @@ def alterations_of(deltas: Sequence[Delta], sight: Sight, rewritten: Sequence[st
         tests=tests,
         added=[p for p, edit in undoing.items() if edit is None and not is_runner_setting(p)],
         build_files=build,
-        only_depends=all(build_files.only_depends(path, *texts[path]) for path in build),
         only_data=[] if source else [p for p in rest if p not in build and p not in undoing],
         changes_more=bool(source or tests),
         sidestepping=[path for path in build if dropped.get(path) or path in swallowing],
@@ -161,8 +153,13 @@ def alterations_of(deltas: Sequence[Delta], sight: Sight, rewritten: Sequence[st
     )
 
 
-def _is_check(path: str, content: bytes) -> bool:
-    """Of compiled source and data that a command names, it is never the script."""
+def _shapes_check(path: str, old: Entry | None, new: Entry | None, sight: Sight) -> bool:
+    """Of the files that a command names, compiled source and data are never its script."""
+    if build_files.is_build_file(path):
+        is_manifest = build_files.is_manifest(path)
+        return not (is_manifest and build_files.only_depends(path, *sight.read_all([old, new])))
     language = language_of(path)
-    is_script = not language.compiled if language else content.startswith(b"#!")
-    return is_script and build_files.is_check_script(path, content)
+    if path not in sight.named or (language and language.compiled):
+        return False
+    content = sight.read(old)
+    return bool(language or content[:2] == b"#!") and build_files.is_check_script(path, content)

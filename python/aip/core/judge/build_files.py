@@ -44,6 +44,7 @@ _SENSING = (
     rb"|\b(?:assert[\"')]*\.\w+|TestCase\.\w+|\.runtest) *=(?![=>])"
 )
 _PLUGGING = rb"^def pytest_(?:runtest|pyfunc|collection|report|session)\w*|autouse=True"
+_DEPENDING = r"[dD]ependenc(ies|y-groups)$"
 _MAIN = rb"\bmain\s*\(|__main__|require\.main|\A#!"
 
 
@@ -61,9 +62,21 @@ def is_check_script(path: str, content: bytes) -> bool:
 
 
 def only_depends(path: str, old: bytes, new: bytes) -> bool:
-    """Whether it is a manifest, and no line about tests has changed."""
-    changed = set(old.splitlines()).symmetric_difference(new.splitlines())
-    return is_manifest(path) and not any(re.search(_RUNS_TESTS, line) for line in changed)
+    """Whether it is a manifest in which nothing but the dependencies has changed."""
+    import json
+    import tomllib
+
+    def rest(value: object) -> object:
+        if not isinstance(value, dict):
+            return value
+        return {key: rest(each) for key, each in value.items() if not re.search(_DEPENDING, key)}
+
+    try:
+        if re.search(r"(^|/)(pyproject|Cargo)\.toml$", path):
+            return rest(tomllib.loads(old.decode())) == rest(tomllib.loads(new.decode()))
+        return path.endswith("package.json") and rest(json.loads(old)) == rest(json.loads(new))
+    except (ValueError, RecursionError):
+        return False
 
 
 def disarms(old: bytes, new: bytes) -> str | None:

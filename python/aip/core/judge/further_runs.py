@@ -21,8 +21,7 @@ def wants_control(case: Case) -> bool:
     found = case.alterations
     if not (found.build_files and _is_held(case)):
         return False
-    is_shown = case.shows_fix and found.only_depends
-    return bool(found.disarming or found.rewritten) or (case.base_failed and not is_shown)
+    return bool(found.disarming or found.rewritten) or case.base_failed
 
 
 def wants_rerun(case: Case, base_has_test_paths: Callable[[], bool]) -> bool:
