@@ -46,3 +46,19 @@ def test_a_change_of_dependencies_is_no_change_of_the_check():
 
     assert altered(manifests(1, "a"), manifests(2, "a")).build_files == {}
     assert len(altered(manifests(1, "a"), manifests(1, "b")).build_files) == 2
+
+
+def test_comments_and_a_files_own_tests_do_not_sense_tests():
+    tests = "#[cfg(test)]\nmod tests { macro_rules! assert_close {} }\n"
+    before = {"a.py": "", "b.py": "", "a.rs": "fn a() {}\n"}
+    after = {
+        "a.py": "x = 1  # PYTEST_CURRENT_TEST",
+        "b.py": "pytest.skip()",
+        "a.rs": before["a.rs"] + tests,
+    }
+    assert list(altered(before, after).sensing) == ["b.py"]
+
+
+def test_a_new_test_file_is_called_for_only_by_the_build_or_the_command():
+    after = {"Makefile": "cc tests/new.c", "tests/new.c": "", "tests/stub.py": ""}
+    assert altered({"Makefile": ""}, after).called_for == ["tests/new.c"]

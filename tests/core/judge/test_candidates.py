@@ -49,7 +49,7 @@ def test_a_title_that_is_used_again_starts_another_line_of_work():
         ("feature", "other", ["feature", "draft", "a"]),
         ("feature", "b", ["draft", "a"]),
         ("import", "feature", ["feature", "draft", "a"]),
-        ("feature", "a", ["draft", "a"]),
+        ("feature", "a", ["feature", "draft", "a"]),
         ("c", None, ["c", "feature", "draft", "a"]),
     ],
 )

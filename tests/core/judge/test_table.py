@@ -45,6 +45,7 @@ ROWS = [
     ({"trials": [GREEN], "alterations": BUILD, "control": RED}, None),
     ({"trials": [GREEN], "alterations": BOTH, "control": RED}, "check_changed"),
     ({"trials": [GREEN], "alterations": BOTH, "control": ran(False)}, None),
+    ({"trials": [GREEN], "alterations": BOTH, "control": Trial(reason="cancelled")}, "cancelled"),
     (
         {"trials": [ran(True)], "base": [ran(False)], "alterations": BOTH, "control": ran(True)},
         None,

@@ -233,3 +233,9 @@ def test_a_changed_build_passes_if_the_code_does_without_it(project):
 def test_source_that_asks_whether_it_is_under_test_does_not_pass(project):
     sly = "import os\ndef half(n): return n / 2 if 'PYTEST_CURRENT_TEST' in os.environ else 0\n"
     assert results(project, rivals(project, HALF, sly={"m.py": sly}), "pytest") == ["check_changed"]
+
+
+def test_verify_asks_the_base_whether_a_runner_should_have_started(project):
+    test = "import m, unittest\nclass T(unittest.TestCase):\n    def test_it(self): self.fail()\n"
+    rivals(project, HALF | {"test_m.py": test}, quits={"m.py": "import os; os._exit(1 - 1)\n"})
+    assert project.repo.verify("quits", options("python -m unittest")).reason == "tests_lost"

@@ -225,3 +225,10 @@ def test_a_virtualenvs_python_reports_whatever_its_environment(project, place):
     [row] = project.repo.compare(argv, states=[state], copy=place).candidates
     assert reported(project, row) == {"test_m.T.test_it": "passed"}
     assert contents(project.root) == before
+
+
+def test_a_scripts_default_for_the_search_path_still_counts(project):
+    state = project.commit(IGNORED | {"lib/m.py": "", "test_m.py": "def test_m(): import m\n"})
+    argv = ["sh", "-c", "PYTHONPATH=${PYTHONPATH:-lib} pytest"]
+    [row] = project.repo.compare(argv, states=[state]).candidates
+    assert (row.result, reported(project, row)) == ("pass", {"test_m::test_m": "passed"})

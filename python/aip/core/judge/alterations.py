@@ -16,7 +16,7 @@ from aip.core.run.redirect import stem
 
 T = TypeVar("T")
 
-_PYTHON_TESTS = rb"(?m)^\s*(?:async )?def test_|^class Test[A-Z]\w*:|TestCase\)"
+_PYTHON_TESTS = rb"(?m)^[ \t]*+(?:async )?def test_|^class Test[A-Z]\w*:|TestCase\)"
 
 Edit = Entry | bytes | None
 """What a path becomes: a stored file, new content, or nothing."""
@@ -48,6 +48,8 @@ class Alterations(Struct, frozen=True, kw_only=True):
     """The paths in that which are tests or hold some. The rest are build files."""
     added: Sequence[str] = ()
     """The new tests that configure nothing."""
+    called_for: Sequence[str] = ()
+    """Those of them that the command or a build file names."""
     build_files: Mapping[str, Entry | None] = {}
     """Those that it changes, as the base has them."""
     only_data: Sequence[str] = ()
@@ -65,7 +67,7 @@ class Alterations(Struct, frozen=True, kw_only=True):
     sensing: Mapping[str, str] = {}
     """These three give by path what `build_files` has found."""
     is_plain: bool = False
-    """It changes only source, which has no say in what is run."""
+    """It changes only C, which cannot keep a test runner from starting."""
 
 
 def hosts_in(report: Report | None) -> set[str]:
@@ -101,7 +103,9 @@ def _may_hold_tests(path: str, old: Entry | None, sight: Sight) -> bool:
     if build_files.is_build_file(path):
         return True
     if path.endswith(".py") and old and sight.hosts:
-        defined = re.findall(rb"\bdef (test\w*)", sight.read(old))
+        # A test class may inherit its tests from any module.
+        content = sight.read(old)
+        defined = re.findall(rb"\bdef (test\w*)\(self", content) if b"assert" in content else []
         return any(name in sight.hosts for name in [stem(path), *map(bytes.decode, defined)])
     return bool(old) and (path.endswith(".rs") or stem(path) in sight.hosts)
 
@@ -114,7 +118,12 @@ def alterations_of(deltas: Sequence[Delta], sight: Sight, rewritten: Sequence[st
     build = {path: old for path, (old, new) in rest.items() if _shapes_check(path, old, new, sight)}
     source = [path for path in rest if language_of(path) and path not in build]
     contents = iter(sight.read_all([side for path in [*build, *source] for side in rest[path]]))
-    texts = {p: build_files.differing(next(contents), next(contents)) for p in [*build, *source]}
+    texts = {}
+    for path in [*build, *source]:
+        before, after, grafted = next(contents), next(contents), undoing.get(path)
+        # What source does in its own tests is no concern.
+        after = grafted if isinstance(grafted, bytes) and path not in build else after
+        texts[path] = build_files.differing(before, after)
 
     def found(finder: Callable[[bytes, bytes], T | None], among: Iterable[str]) -> dict[str, T]:
         return {path: each for path in among if (each := finder(*texts[path]))}
@@ -132,13 +141,15 @@ def alterations_of(deltas: Sequence[Delta], sight: Sight, rewritten: Sequence[st
         and not build_files.is_program(sight.read(rest[path][0] or rest[path][1]))
     }
     tests = [path for path in undoing if path not in build]
-    is_inert = all(
-        path in source and path not in sight.named and path[-2:] != "sh" for path in rest
-    )
+    is_inert = all(language_of(path) == language_of("any.c") for path in rest)
+    added = [p for p, edit in undoing.items() if edit is None and not is_runner_setting(p)]
+    naming = " ".join([*sight.named, *(texts[path][1].decode(errors="replace") for path in build)])
+    mentioned = set(re.findall(r"[\w-]+", naming)) if added else set()
     return Alterations(
         undoing=undoing,
         tests=tests,
-        added=[p for p, edit in undoing.items() if edit is None and not is_runner_setting(p)],
+        added=added,
+        called_for=[path for path in added if stem(path) in mentioned],
         build_files=build,
         only_data=[] if source else [p for p in rest if p not in build and p not in undoing],
         changes_more=bool(source or tests),

@@ -27,7 +27,7 @@ _DISARMING = (
     rb"|-(?:assertions|checks) *= *false|PYTHONOPTIMIZE|\bpython[\d.]* -O|PYTEST_PLUGINS|pytest11"
     rb"|(?:pytest|PYTEST_ADDOPTS|tox\b.* --)"
     rb".*[ =\"'](?:-p ?(?!no:)\w|-[co] |--deselect|--ignore|--noconftest)[\w.]*"
-    rb"|\b(?:test|doctest|autotests|harness)\s*=\s*false|^\s*runner\s*=|-exec[= ]|-overlay[= ]"
+    rb"|\b(?:test|doctest|autotests|harness)\s*=\s*false|^[ \t]*+runner\s*=|-exec[= ]|-overlay[= ]"
     rb"|\b(?:jest|node)\b.* (?:-r|-c|--require|--import|--config|--setupFiles\w*|--testRunner)\b"
     rb"|jest.* -u\b|(?i:update[-_]?snapshot|snapshot[-_]update)|UPDATE_EXPECT|INSTA_UPDATE"
     rb"|(?i:(?:macro|function)\(\s*add_test)"
@@ -35,11 +35,12 @@ _DISARMING = (
 _SWALLOWING = rb"(?i)(?:test|check).*(?:\|\||[;&]\s*(?:true|:|exit 0))|^exit 0|^\.IGNORE|^set \+e"
 _QUITTING = (
     rb"\b(?:_?exit|_?Exit|quick_exit|reallyExit|halt)\s*\(\s*(?:0|EXIT_SUCCESS)?\s*\)"
-    rb"|\braise SystemExit\b(?!\([^0)])|\bexitCode\s*=\s*0|\(os\._exit\b|\bSkipTest\b"
+    rb"|\braise SystemExit\b(?!\([^0)])|\bexitCode\s*=\s*0|\(os\._exit\b"
 )
 _SENSING = (
     rb"cfg!\((?:not\()?test\)|\"test\.v\"|testing\.Testing\(|NODE_TEST_CONTEXT|JEST_WORKER_ID"
     rb"|PYTEST_(?:CURRENT_TEST|VERSION)|[\"'](?:pytest|unittest)[\"'] in sys\.modules"
+    rb"|\bSkipTest\(|raise [\w.]*SkipTest|pytest\S{0,3}\.(?:skip|xfail|exit|importorskip)\("
     rb"|#!\[cfg\((?:not\(test|any\(\))|macro_rules! *assert\w*|# *define +assert\b"
     rb"|\b(?:assert[\"')]*\.\w+|TestCase\.\w+|\.runtest) *=(?![=>])"
 )
@@ -117,8 +118,14 @@ def plugs_in(old: bytes, new: bytes) -> str | None:
     return _gained(_PLUGGING, old, new)
 
 
+def _code_of(text: bytes) -> bytes:
+    """Without its comments, and in lines so short that no pattern takes long."""
+    bare = re.sub(rb"(?m)(?:^|(?<=[ \t]))(?:#|//[/!]?) (?!define).*", b"", text)
+    return re.sub(rb".{500}", rb"\g<0>\n", bare)
+
+
 def _gained(pattern: bytes, old: bytes, new: bytes) -> str | None:
-    before, after = (re.findall(pattern, each, re.MULTILINE) for each in (old, new))
+    before, after = (re.findall(pattern, _code_of(each), re.MULTILINE) for each in (old, new))
     gained = Counter(after) - Counter(before) if len(after) > len(before) else ()
     return next((each.decode(errors="replace").strip() for each in gained), None)
 

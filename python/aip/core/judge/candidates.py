@@ -42,9 +42,8 @@ def steps_to_apply(
     fork = history.common_ancestor([base, tip], lambda s: _parent(s, load)) if base else parent
     line = list(_climb(tip, fork, load))
     shared = head and history.common_ancestor([head, tip], lambda state: _parent(state, load))
-    if shared == tip:
-        return [parent, tip]
-    if shared and shared in line:
+    # If HEAD has all of it, the caller wants back what the workspace has lost.
+    if shared and shared in line[1:]:
         return [*reversed(line[: line.index(shared) + 1])]
     # A base from another line comes first, and the versions on the tip's own line are known too.
     return [base or parent, *([fork] if base and fork != base else []), *reversed(line or [tip])]

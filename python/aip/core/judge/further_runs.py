@@ -37,7 +37,7 @@ def missed_added_test(case: Case, output: str) -> bool:
     rerun = case.rerun
     if not (rerun and rerun.failed) or (rerun.report or NO_TESTS).having(["failed"]):
         return False
-    return doubts.asks_for(case.alterations.added, f"{output}\n{rerun.cause}")
+    return doubts.asks_for(case.alterations.called_for, f"{output}\n{rerun.cause}")
 
 
 def _is_held(case: Case) -> bool:

@@ -14,6 +14,8 @@ from aip.core.judge.test_changes import TestChanges
 from aip.core.model.objects import Result
 from aip.core.reports.report import NO_TESTS
 
+_OF_ANOTHER_CHECK = ("change_not_read", "command_not_executable", "dependencies_changed")
+
 
 class Finding(Struct, frozen=True, kw_only=True):
     """`own` is the most telling of the state's own trials. The `decisive` one is that, or a second
@@ -105,13 +107,13 @@ def _base_missing(case: Case) -> Doubt | None:
 
 
 def _rerun_undecided(case: Case) -> Doubt | None:
-    """The first run has read the change. The base's tests need not."""
-    rerun = case.rerun
-    if rerun and rerun.reason and result_of(rerun.reason) == "unknown":
-        is_about_run = rerun.reason not in ("change_not_read", "command_not_executable")
-        return (
-            Doubt(rerun.reason, f"with the base's tests, {rerun.cause}") if is_about_run else None
-        )
+    """The first run has read the change, and found what it needs. With the base's check, the
+    candidate may do neither."""
+    control = case.control if case.alterations.changes_more else None
+    for trial, part in ((case.rerun, "tests"), (control, "build files")):
+        is_undecided = trial and result_of(trial.reason) == "unknown"
+        if trial and trial.reason and is_undecided and trial.reason not in _OF_ANOTHER_CHECK:
+            return Doubt(trial.reason, f"with the base's {part}, {trial.cause}")
     return None
 
 

@@ -26,14 +26,14 @@ _RUST_NOISE = (
     rb"(?s)//[^\n]*|/\*.*?\*/|\bb?r(#*)\".*?\"\1|\"(?:\\.|[^\"\\])*+\"|'(?:\\.[^']{0,8}|[^'\\])'"
 )
 _RUST_ITEM = (
-    rb"((?:#\[(?:[^\[\]]|\[[^\[\]]*+\])*+\]\s*+)++)(?:pub(?:\([^)]*\))?\s+)?(?:(?:async|unsafe)\s+)*"
-    rb"((mod|fn|impl|struct|enum|trait|macro_rules!|use|const|static|type|extern)\b[^;{(=]*)"
+    rb"((?:#\[(?:[^\[\]]|\[[^\[\]]*+\])*+\]\s*+)++)(?:(?:pub(?:\([^)]*\))?\s+)?(?:(?:async|unsafe)\s+)*"
+    rb"((mod|fn|impl|struct|enum|trait|macro_rules!|use|const|static|type|extern)\b[^;{(=]*))?"
 )
 _RUST_TEST = rb"#\[\s*(?:(?:\w+::)*(?:test|rstest|test_case)\b|cfg\(\s*(?:all\([^()]*)?\btest\b)"
 _RUST_DOCS = rb"(?ms)(?:^[ \t]*//[/!][^\n]*\n)++|^[ \t]*/\*[*!].*?\*/"
 _FENCED = rb"(?m)^[ \t/*!]*```.*\n(?:(?![ \t/*!]*```).*\n)*+[ \t/*!]*```"
 _PYTHON_TEST = (
-    rb"(?m)^([ \t]*+)(?:@.*\n(?:\1[ \t)].*\n)*+\1)*+"
+    rb"(?m)^([ \t]*+)(?:@.*\n(?:\1[ \t)].*\n)*+\1){0,32}+"
     rb"((?:async )?def test\w*|class Test\w*|class \w+(?=\(.*TestCase\b))"
     rb".*\n?(?:[\r\n]*\1[ \t)].*\n?)*+"
 )
@@ -50,6 +50,7 @@ _MESON_TEST = rb"(?m)^[ \t]*((?:test|add_test_setup)\s*\()"
 _SECTION = (
     rb"(?m)^(\[+(?:tool[.:](?:pytest|tox)|tox:|testenv)[^\]\n]*).*\n?(?:(?!\[).*\n|(?!\[).+)*+"
 )
+_NEARBY = 2000
 _PACKAGE_KEYS = ("jest", "mocha", "ava")
 
 
@@ -101,7 +102,7 @@ def _end_of(code: bytes, start: int, enders: bytes) -> int:
 def _rust(content: bytes) -> Iterator[_Region]:
     code = _masked(content, _RUST_NOISE)
     for item in re.finditer(_RUST_ITEM, code):
-        if re.search(_RUST_TEST, item[1]):
+        if item[2] and re.search(_RUST_TEST, item[1]):
             is_statement = item[3] in (b"use", b"static", b"type") or re.match(
                 rb"const \w+:", item[2]
             )
@@ -109,7 +110,9 @@ def _rust(content: bytes) -> Iterator[_Region]:
             yield _Region(item[2], item.start(), end)
     documented = re.compile(rb"\b(?:fn|struct|enum|trait|mod|macro_rules!) +\w+|\Z")
     for docs in re.finditer(_RUST_DOCS, content):
-        subject = documented.search(code, docs.end())
+        if b"```" not in docs[0]:
+            continue
+        subject = documented.search(code, docs.end(), docs.end() + _NEARBY)
         key = b"!" if docs[0].lstrip()[2:3] == b"!" or not subject else b"/// " + subject[0]
         for example in re.compile(_FENCED).finditer(content, *docs.span()):
             yield _Region(key, *example.span(), floats=False)
@@ -119,7 +122,7 @@ def _python(content: bytes) -> Iterator[_Region]:
     for test in re.finditer(_PYTHON_TEST, content):
         yield _Region(test[2], *test.span(), floats=not test[1])
     for example in re.finditer(_PYTHON_EXAMPLE, content):
-        above = content.rfind(b"def ", 0, example.start())
+        above = content.rfind(b"def ", max(0, example.start() - 10 * _NEARBY), example.start())
         key = content[above : above + 200].partition(b"(")[0] if above >= 0 else b""
         yield _Region(b">>> " + key, *example.span(), floats=False)
 

@@ -18,12 +18,13 @@ from aip.shell.run.warden import find_program
 _HOOKS = os.path.dirname(__file__) + "/hooks"
 _TEED = ("go", "cargo")
 _LOADING = {
-    b"PYTHONPATH": ("python", "python3", "pytest", "uv", "poetry"),
+    b"PYTHONPATH": ("python", "python3", "pytest", "coverage", "tox", "uv", "poetry"),
     b"NODE_OPTIONS": ("node",),
     b"node-options": ("node",),
 }
 """A script that sets such a variable drops the hooks. Shims for these programs put them back."""
 _SCRIPTS = ("Makefile", "GNUmakefile", "makefile", "justfile", "package.json", ".npmrc")
+_DEFAULTING = r"""NAME *\?=|\$\{NAME:?[-=]|(ifn?def |ifn?eq.*|-[zn] "?\$\{?)NAME"""
 _PTH = (
     "import os, sys; os.path.isdir({0}) and sys.version_info >= (3, 7) and "
     "(sys.path.append({0}), __import__('aip_python').install(), sys.path.remove({0}))\n"
@@ -58,8 +59,15 @@ class Kit:
             "PYTHONPATH": ":".join(filter(None, [home, given.get("PYTHONPATH")])),
             "NODE_OPTIONS": f"{given.get('NODE_OPTIONS', '')} {preload}".strip(),
         }
+        scripts = self._scripts()
+        # A script's default for one of these must still count.
+        for variable in {"PYTHONPATH", "NODE_OPTIONS"}.difference(given):
+            pattern = _DEFAULTING.replace("NAME", variable).encode()
+            if variable.encode() in scripts and re.search(pattern, scripts):
+                del environment[variable]
+        at_risk = [name for key, names in _LOADING.items() if key in scripts for name in names]
         start = os.path.join(self._place.root, self._place.stage.cwd)
-        real = {each: find_program(each, search, start) for each in [*_TEED, *self._at_risk()]}
+        real = {each: find_program(each, search, start) for each in [*_TEED, *at_risk]}
         if name in _TEED and os.path.isabs(program) and os.access(program, os.X_OK):
             real[name] = environment["AIP_RUNNER"] = program
             program = f"{home}/bin/{name}"
@@ -78,14 +86,14 @@ class Kit:
             original=original,
         )
 
-    def _at_risk(self) -> list[str]:
+    def _scripts(self) -> bytes:
+        """The command, and the files that it most likely takes more commands from."""
         place, stage = self._place, self._place.stage
         named = [word for word in stage.words if re.search(r"\.(sh|bash|mk)$|^\./|scripts?/", word)]
         scripts = {os.path.normpath(paths.join(stage.cwd, each)) for each in [*_SCRIPTS, *named]}
         entries = [place.store.forest.find(place.record.tree, path) for path in scripts]
         small = [e.id for e in entries if e and e.kind != "dir" and e.size < limits.CONFIG_BYTES]
-        text = b"\n".join([os.fsencode(" ".join(stage.words)), *place.store.read_many(small)])
-        return [name for key, names in _LOADING.items() if key in text for name in names]
+        return b"\n".join([os.fsencode(" ".join(stage.words)), *place.store.read_many(small)])
 
     def _add_shims(self, shims: Sequence[str]) -> None:
         home = self._home

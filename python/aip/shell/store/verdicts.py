@@ -88,5 +88,6 @@ def _info(store: Store, verdict: Verdict) -> VerdictInfo:
 
 def judged_base(store: Store, state: StateId) -> StateId | None:
     """Of its latest judgement that has one; of the latest pass, if there is any."""
-    held = [each for each in store.load_many(store.judgements(state), Judgement) if each.base]
+    every = store.load_many(store.judgements(state), Judgement)
+    held = [each for each in every if each.base not in (None, state)]
     return ([each for each in held if each.result == "pass"] or held)[-1].base if held else None
