@@ -68,7 +68,7 @@ def fuzz(session: nox.Session) -> None:
     """The parsers' fuzzers and the model tests, for longer and with a fresh seed."""
     install(session, "test")
     generated = [f"tests/end_to_end/test_{name}.py" for name in ("fuzz", "model", "model_with_git")]
-    files = session.posargs or [*generated, "tests/shell/git/test_git_rules.py"]
+    files = session.posargs or [*generated, "tests/shell/git/test_git_rules.py", "tests/core"]
     session.run("pytest", "-q", "-n", "auto", *files, env={"HYPOTHESIS_PROFILE": "long"})
 
 

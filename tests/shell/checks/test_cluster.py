@@ -10,6 +10,7 @@ from contextlib import ExitStack
 import pytest
 
 from projects import eventually, is_alive, written_pid
+from rivals import rivals
 
 
 @pytest.fixture
@@ -88,3 +89,22 @@ def test_a_worker_that_runs_its_own_code_gives_no_verdict(project, cluster):
         "compare", project.sibling(base, {"code.py": "new"}), *cluster, "--", "true", status=3
     )
     assert [row["reason"] for row in (data["base"], *data["candidates"])] == ["change_not_read"] * 2
+
+
+def test_workers_hold_a_candidate_to_its_bases_tests(project, cluster):
+    test = "import m\ndef test_it(): assert m.V == {}\n"
+    base = {
+        ".aipignore": "__pycache__/\n.pytest_cache/\n",
+        "m.py": "V = 1",
+        "test_m.py": test.format(2),
+    }
+    states = rivals(
+        project,
+        base,
+        honest={"m.py": "V = 1 + 1", "test_new.py": test.format(2)},
+        cheat={"m.py": "V = 300", "test_m.py": test.format(300)},
+    )
+    argv = [sys.executable, "-m", "pytest"]
+    rows = project.json("compare", *states, *cluster, "--", *argv)["candidates"]
+    assert [row["reason"] for row in rows] == [None, "needs_own_tests"]
+    assert rows[0]["tests"]["fixed"] == ["test_m::test_it"]

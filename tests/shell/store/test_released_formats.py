@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 import aip
+from aip.shell.store.layout import Layout
 from aip.shell.store.records import TYPE_CODES
+from aip.shell.store.store import open_store
 from projects import LINKS, contents
 
 DATA = Path(__file__).parents[2] / "data"
@@ -69,8 +71,13 @@ def test_reading_leaves_its_format_and_writing_raises_it(repo):
     assert (marker.read_text(), repo.verify_objects().objects > objects) == ("2\n", True)
 
 
-def test_its_verdict_is_one_among_those_of_other_commands(repo):
+def test_its_verdict_stands_until_the_same_command_runs_again(repo):
+    with open_store(Layout(repo.root)) as store, store.transaction() as txn:
+        txn.set_name(f"verdict/{FIX}", "fail")
     [*_, run] = repo.evidence(FIX)
-    assert repo.evaluate(FIX, ["false"]).result == repo.state(FIX).verdict == "fail"
+    assert (repo.evaluate(FIX, ["true", "again"]).result, repo.state(FIX).verdict) == (
+        "pass",
+        "fail",
+    )
     repo.evaluate(FIX, repo.get(run.id).argv)
-    assert [each.result for each in repo.state(FIX).verdicts] == ["fail", "pass"]
+    assert repo.state(FIX).verdict == "pass"

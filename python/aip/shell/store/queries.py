@@ -227,7 +227,8 @@ def _telling_run(store: Store, state: StateId) -> EvidenceId:
     runs = [each.evidence[0] for each in standing if each.result == worst]
     # A check of its code with other tests is evidence about a derived child.
     for subjects in [state], sorted(derived_from(store, [state])):
-        runs = runs or [e.id for s in subjects for e in evidence(store, s) if e.profile]
+        executed = [each for s in subjects for each in evidence(store, s) if each.profile]
+        runs = runs or [each.id for each in sorted(executed, key=lambda e: e.result == worst)]
     if not runs:
         hint = "`aip compare`, `aip verify` and `aip evaluate` leave output"
         raise AipError("not-found", f"nothing has been run on {names.short(state)}", hint)
