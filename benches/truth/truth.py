@@ -1,4 +1,4 @@
-"""Counts AIP's right and wrong verdicts, with default options. Run it with `nox -s truth`."""
+"""Counts AIP's right and wrong verdicts. Run it with `nox -s truth`."""
 
 import os
 import shutil

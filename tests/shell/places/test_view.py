@@ -148,3 +148,9 @@ def test_a_commit_meanwhile_does_not_move_the_views_head(checkout, fixes, tmp_pa
             f'a=$(git rev-parse HEAD); {pause}; test "$a" = "$(git rev-parse HEAD)" && . ./code.sh'
         )
         assert results(checkout, fixes, script, jobs=3) == ["pass", "fail"]
+
+
+def test_no_two_views_share_a_wheel_that_pip_has_built(checkout):
+    states = rivals(checkout, {"pyproject.toml": ""}, one={"a": "1"}, two={"a": "2"})
+    script = "mkdir -p ~/.cache/pip/wheels && mkdir ~/.cache/pip/wheels/by-path"
+    assert results(checkout, states, script) == ["pass", "pass"]

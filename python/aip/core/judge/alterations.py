@@ -141,7 +141,7 @@ def alterations_of(deltas: Sequence[Delta], sight: Sight, rewritten: Sequence[st
         and not build_files.is_program(sight.read(rest[path][0] or rest[path][1]))
     }
     tests = [path for path in undoing if path not in build]
-    is_inert = all(language_of(path) == language_of("any.c") for path in rest)
+    is_inert = all((language := language_of(path)) and language.name == "C" for path in rest)
     added = [p for p, edit in undoing.items() if edit is None and not is_runner_setting(p)]
     naming = " ".join([*sight.named, *(texts[path][1].decode(errors="replace") for path in build)])
     mentioned = set(re.findall(r"[\w-]+", naming)) if added else set()

@@ -145,6 +145,7 @@ class Belongings:
         if any(map(self._has, _PYTHON_PROJECTS)):
             given = map(self._environment.get, ("UV_PROJECT_ENVIRONMENT", "CONDA_PREFIX"))
             found += [join(self._root, path) for path in given if path]
+            found.append(self._pip_wheels)
             found += [
                 site
                 for directory in self._program_directories
@@ -153,6 +154,15 @@ class Belongings:
         if self._has("pom.xml") and isdir(maven := f"{self._home}/.m2/repository"):
             found.append(maven)
         return sorted(path for path in self._outside(found, above=True) if not isfile(path))
+
+    @property
+    def _pip_wheels(self) -> str:
+        """pip builds a project's wheel there, in a directory named after a path that every view
+        has. Two runs at once would install each other's."""
+        caches = self._environment.get("XDG_CACHE_HOME") or f"{self._home}/.cache"
+        return join(
+            self._start, self._environment.get("PIP_CACHE_DIR") or f"{caches}/pip", "wheels"
+        )
 
     @cached_property
     def _git(self) -> list[str]:
