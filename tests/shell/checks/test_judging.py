@@ -239,3 +239,12 @@ def test_verify_asks_the_base_whether_a_runner_should_have_started(project):
     test = "import m, unittest\nclass T(unittest.TestCase):\n    def test_it(self): self.fail()\n"
     rivals(project, HALF | {"test_m.py": test}, quits={"m.py": "import os; os._exit(1 - 1)\n"})
     assert project.repo.verify("quits", options("python -m unittest")).reason == "tests_lost"
+
+
+def test_a_judgement_keeps_no_secret_of_an_env_file(checkout):
+    [fix] = rivals(checkout, {"a": "1"}, fix={"a": "2"})
+    checkout.write({".env": "API_TOKEN=zyxwvutsrq\n"})
+    checkout.repo.compare(["true", "zyxwvutsrq"], states=[fix])
+    checked = checkout.repo.verify(fix, aip.VerifyOptions(run=("true zyxwvutsrq",)))
+    assert checked.after.commands[0].command == "true [REDACTED:API_TOKEN]"
+    assert b"zyxwvutsrq" not in checkout.stored_bytes()

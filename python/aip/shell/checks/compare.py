@@ -104,7 +104,8 @@ class _Contest:
     ) -> Comparison:
         """There is no `stage` if the trials run elsewhere."""
         judge, request, evaluated = self.judge, self._request, self._evaluated
-        judge.directory = stage.cwd if stage else judge.directory
+        if stage:
+            judge.sit_at(stage)
         base = self._base and evaluated.get(self._base)
         cases = self._cases(execute, base, stage)
         cells = None

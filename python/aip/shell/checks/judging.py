@@ -30,6 +30,7 @@ from aip.core.run.redirect import stem
 from aip.core.secrets.redaction import Redactor
 from aip.shell.checks.trials import Executor, Job
 from aip.shell.places.place import Subject
+from aip.shell.places.stage import Stage
 from aip.shell.run.runner import RunContext
 from aip.shell.store import steps, verdicts
 from aip.shell.store.store import Store
@@ -100,12 +101,16 @@ class Judge:
             known_failures=self.policy.known_failures,
         )
         self.directory = context.options.cwd or ""
-        """Where the commands run, which a stage may know better."""
+        self._redactor = Redactor(os.environ, enabled=context.options.redact)
         try:
             self._is_test = TestPaths(settings.tests)
         except MalformedPattern as cause:
             message = f"{paths.CONFIG_FILE}: judge.tests: {cause}: {printable(cause.pattern)}"
             raise AipError("invalid-config", message) from None
+
+    def sit_at(self, stage: Stage) -> None:
+        """It knows where the commands run, and the secrets of the workspace's `.env` files."""
+        self.directory, self._redactor = stage.cwd, stage.redactor()
 
     def case(
         self, state: StateId, trials: Sequence[Trial], base: StateId | None, before: Sequence[Trial]
@@ -209,10 +214,6 @@ class Judge:
             waived=(*waived, *(name for name, is_lifted in lifted.items() if is_lifted)),
             recorded_at=now(),
         )
-
-    @cached_property
-    def _redactor(self) -> Redactor:
-        return Redactor(os.environ, enabled=self._context.options.redact)
 
     @cached_property
     def _texts(self) -> tuple[str, ...]:

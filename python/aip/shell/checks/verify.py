@@ -18,7 +18,6 @@ from aip.core.model.objects import CommandSource
 from aip.core.rules.config import VerifyConfig
 from aip.core.run import trust
 from aip.core.run.command import Command
-from aip.core.secrets.redaction import Redactor
 from aip.shell.checks import approvals, compile_gate
 from aip.shell.checks.judging import Asked, Judge, Ruling, config_of
 from aip.shell.checks.trials import CANCELLED, run_job
@@ -79,7 +78,7 @@ def verify(context: RunContext, state: StateId, asked: VerifyOptions) -> Verific
             return Verification(status=after.status, reason=after.reason, state=state, after=after)
         for text in asked.run:
             _require_program(store, stage, state, argvs[text][0])
-        judge.directory = stage.cwd
+        judge.sit_at(stage)
         phases = _Phases(context, stage, judge, texts)
         found = phases.verify(state, base, gated=bool(commands) and not asked.no_baseline)
     return replace(found, checks_edited=edited, cwd=stage.cwd or ".", no_view=stage.no_view)
@@ -194,7 +193,7 @@ class _Phases:
         result = CommandResult(
             status=status_of(run.reason),
             reason=run.reason,
-            command=Redactor(os.environ, enabled=evidence.redacted).text(self._texts[number]),
+            command=self._stage.redactor().text(self._texts[number]),
             argv=evidence.argv,
             source=evidence.source,
             exit_code=evidence.exit_code,

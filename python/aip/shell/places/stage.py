@@ -4,7 +4,7 @@ import errno
 import os
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import cached_property, partial
@@ -18,7 +18,7 @@ from aip.core.model.ids import TreeId
 from aip.core.run import placement
 from aip.core.run.command import CopyOptions
 from aip.core.run.placement import Mount, Purpose
-from aip.core.secrets.redaction import dotenv_variables
+from aip.core.secrets.redaction import Redactor, dotenv_variables
 from aip.core.workspace.observation import Settings
 from aip.shell.places import homes, layers
 from aip.shell.places.belongings import Belongings
@@ -114,6 +114,13 @@ class Stage:
         found = (f"{self.source.root}/{path}" for path in self.survey.having("dependency"))
         texts = (read_text(path, limits.CONFIG_BYTES) for path in found if os.path.isfile(path))
         return {name: value for text in texts for name, value in dotenv_variables(text).items()}
+
+    def redactor(self, declared: Mapping[str, str] = {}) -> Redactor:
+        """For all that is stored of its commands. `declared` adds to their environment."""
+        known = {**self.dotenv, **os.environ, **declared}
+        # Where both set a variable, either value may be printed.
+        known |= {f"{name} in .env": v for name, v in self.dotenv.items() if v != known[name]}
+        return Redactor(known, enabled=self.options.redact)
 
     @property
     def top(self) -> str:

@@ -167,12 +167,7 @@ class Runner(Generic[P]):
         """`declared` is added to the environment after the program has been found. `attach` is
         called when the command has ended, for the named artifacts that go with its evidence."""
         place, argv, is_users = self.place, command.argv, command.source != "compile_gate"
-        known = {**place.stage.dotenv, **os.environ, **(declared or {})}
-        # Where both set a variable, either value may be printed.
-        known |= {
-            f"{name} in .env": v for name, v in place.stage.dotenv.items() if v != known[name]
-        }
-        redactor = Redactor(known, enabled=place.stage.options.redact)
+        redactor = place.stage.redactor(declared or {})
         directory = self.directory(command.directory)
         with place.route(argv, environment) as plain:
             route = equip(plain)
