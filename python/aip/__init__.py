@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from aip.core.model.objects import Intent as Intent
     from aip.core.model.objects import Judgement as Judgement
     from aip.core.model.objects import ReportedEvidence as ReportedEvidence
+    from aip.core.results.types import Commit as Commit
     from aip.core.results.types import Restoration as Restoration
     from aip.core.results.types import Snapshot as Snapshot
     from aip.core.results.types import Status as Status
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "AipError": "core.errors",
     "Change": "core.model.changes",
+    "Commit": "core.results.types",
     "Comparison": "core.judge.comparison",
     "CopyOptions": "core.run.command",
     "Counts": "core.model.changes",

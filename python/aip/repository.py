@@ -11,7 +11,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
 
@@ -25,6 +25,7 @@ from aip.core.model.objects import Decision, Intent, Object, ReportedEvidence, R
 from aip.core.paths import within
 from aip.core.results.types import (
     Cleaning,
+    Commit,
     DecisionInfo,
     EvidenceInfo,
     HistoryEntry,
@@ -43,6 +44,7 @@ from aip.core.results.types import (
     Verified,
     WatchStatus,
 )
+from aip.shell.interop.resolver import Resolver
 from aip.shell.store import references
 from aip.shell.store.faults import translated_errors
 from aip.shell.store.layout import Layout, discover, locate, stray_store
@@ -63,27 +65,33 @@ StrPath = str | os.PathLike[str]
 class Repository:
     """An AIP repository. Get one from `Repository.open` or `Repository.init`.
 
-    A state may be given as `HEAD`, a label, an ID or a unique prefix of one, with an optional
-    `~N`. Paths count from the directory where the repository was opened. Every failure is an
-    `AipError`. One instance can serve many threads, and holds nothing that needs closing.
+    A state may be given as `HEAD`, a label, an ID or a unique prefix of one, with an optional `~N`;
+    or as `git:REV`, `dir:PATH` or `patch:FILE`, which records it. Paths count from the directory
+    where the repository was opened. Every failure is an `AipError`. One instance can serve many
+    threads, and holds nothing that needs closing.
 
     No method that runs a command is a sandbox. Its `cancel` is any object with an `is_set()`
     method, such as a `threading.Event`: setting it stops the command's process group.
     """
 
-    def __init__(self, root: str, start: str, progress: Listener | None) -> None:
+    def __init__(
+        self, root: str, start: str, progress: Listener | None, confined: bool = False
+    ) -> None:
         self.root = root
         """The workspace's real absolute path."""
-        self._start, self._progress = start, progress
+        self._start, self._progress, self._confined = start, progress, confined
         self._workspaces: dict[str, Workspace] = {}
 
     @classmethod
-    def open(cls, path: StrPath = ".", *, progress: Listener | None = None) -> Self:
-        """Finds the repository at or above `path`. `progress` hears of long phases of work."""
+    def open(
+        cls, path: StrPath = ".", *, progress: Listener | None = None, confined: bool = False
+    ) -> Self:
+        """Finds the repository at or above `path`. `progress` hears of long phases of work. If it
+        is `confined`, `dir:` names only its worktrees, and `patch:` only files of the workspace."""
         start = _directory(path)
         if (layout := discover(start)) is None:
             raise _no_repository(start)
-        return cls(layout.root, start, progress)
+        return cls(layout.root, start, progress, confined)
 
     @classmethod
     def init(
@@ -149,13 +157,12 @@ class Repository:
         with self._store(writes=True) as store:
             request = recording.SnapshotRequest(
                 intent=_intent(store, intent, title),
-                base=None if base is None else references.state(store, base),
+                base=self._resolver(store).optional(base),
                 label=label,
                 rehash=rehash,
                 record_unignored=record_unignored,
             )
-            made, _ = recording.snapshot(store, self._workspace(store), request)
-            return made
+            return recording.snapshot(store, self._workspace(store), request)
 
     def materialize(self, state: str, destination: StrPath) -> Materialization:
         """Rebuilds a state in a new directory outside the repository. A relative `destination`
@@ -163,7 +170,7 @@ class Repository:
         from aip.shell.workspace.materialize import materialize
 
         with self._store() as store:
-            return materialize(store, references.state(store, state), os.fspath(destination))
+            return materialize(store, self._resolver(store).state(state), os.fspath(destination))
 
     def create_intent(
         self, title: str, *, rationale: str = "", constraints: Sequence[str] = ()
@@ -199,7 +206,7 @@ class Repository:
         with self._store(writes=True) as store:
             return publishing.report(
                 store,
-                state=references.state(store, state),
+                state=self._resolver(store).state(state),
                 command=command,
                 result=result,
                 kind=kind,
@@ -216,19 +223,48 @@ class Repository:
         from aip.shell.store import publishing
 
         with self._store(writes=True) as store:
-            others = None if rivals is None else _states(store, rivals, "rivals")
+            others = (
+                None if rivals is None else self._resolver(store).states(_strings(rivals, "rivals"))
+            )
             return publishing.choose(
-                store, references.state(store, state), reason, others, force=force
+                store, self._resolver(store).state(state), reason, others, force=force
             )
 
     def restore(self, state: str, *, dry_run: bool = False) -> Restoration:
         """Makes the observed paths equal a state and moves HEAD. Unsaved work is saved first."""
-        return self._change_workspace("restore", state, dry_run)
+        from aip.shell.workspace.restore import RestoreRequest, change_workspace
 
-    def apply(self, state: str, *, start: str | None = None, dry_run: bool = False) -> Restoration:
-        """Writes a candidate's whole change from its base, less what HEAD already has; or its
-        change from `start`. HEAD stays, and a conflict writes nothing."""
-        return self._change_workspace("apply", state, dry_run, start)
+        with self._store(writes=not dry_run) as store:
+            request = RestoreRequest(state=self._resolver(store).state(state), dry_run=dry_run)
+            return change_workspace(store, self._workspace(store), request)
+
+    def apply(
+        self, state: str, *, start: str | None = None, markers: bool = False, dry_run: bool = False
+    ) -> Restoration:
+        """Merges into the workspace a candidate's whole change from its base, less what HEAD
+        already has; or its change from `start`. HEAD stays. A conflict writes nothing, unless
+        `markers`."""
+        from aip.shell.workspace.restore import change_workspace
+
+        with self._store(writes=not dry_run) as store:
+            resolver = self._resolver(store)
+            request = _apply_request(resolver, state, start, markers=markers, dry_run=dry_run)
+            return change_workspace(store, self._workspace(store), request)
+
+    def commit(
+        self, state: str, branch: str, message: str | None = None, *, start: str | None = None
+    ) -> Commit:
+        """Writes a candidate's change, or its change from `start`, as one Git commit on a new
+        branch. The checkout and Git's index stay as they are. The message is by default the
+        intent."""
+        from aip.shell.interop.committing import CommitRequest, commit
+
+        with self._store(writes=True) as store:
+            named = (resolver := self._resolver(store)).optional(start)
+            request = CommitRequest(
+                state=resolver.state(state, named), branch=branch, message=message, start=named
+            )
+            return commit(store, self._workspace(store), resolver.bases, request)
 
     def undo(self, *, dry_run: bool = False) -> Restoration:
         """Takes back what the last restore, apply or undo wrote, and nothing else. If one of those
@@ -284,14 +320,16 @@ class Repository:
         words = _strings(argv, "argv")
         command = typed_command(words, timeout=timeout, output_limit=output_limit, kind=kind)
         with self._running(copy, cancel) as context:
-            return evaluate(context, references.state(context.store, state), command, remove=remove)
+            return evaluate(
+                context, self._resolver(context.store).state(state), command, remove=remove
+            )
 
     def attempt(
         self,
         argv: Sequence[StrPath],
         title: str | None = None,
         *,
-        base: str = "HEAD",
+        base: str | None = None,
         intent: str | None = None,
         label: str | None = None,
         stdin: int | None = None,
@@ -301,7 +339,8 @@ class Repository:
     ) -> Snapshot:
         """`aip try`: runs a program in a copy of `base`, and records what it leaves as a child.
 
-        The workspace and HEAD are untouched. The program inherits the standard streams, unless
+        That is by default HEAD, or the workspace as it is if Git has moved on since. The workspace
+        and HEAD are untouched. The program inherits the standard streams, unless
         `stdin` or `stdout` names a descriptor. If it fails, the error names the copy, now kept.
         """
         from aip.core.run.command import checked_argv
@@ -315,8 +354,10 @@ class Repository:
             raise AipError("invalid-argument", "an attempt needs a copy of its own")
         with self._running(copy, cancel) as context:
             purpose = _intent(context.store, intent, title)
-            parent = references.state(context.store, base)
-            return attempt(context, parent, words, intent=purpose, label=label, streams=streams)
+            resolver = self._resolver(context.store)
+            return attempt(
+                context, resolver, base, words, intent=purpose, label=label, streams=streams
+            )
 
     def compare(
         self,
@@ -381,12 +422,12 @@ class Repository:
         )
         with self._running(copy, cancel) as context:
             if not (cluster and via):
-                return compare(context, request)
+                return compare(context, self._resolver(context.store), request)
             from aip.shell.checks.cluster import cluster_executor
 
             allow = _strings(allow, "allow")
             elsewhere = partial(cluster_executor, context, address=cluster, via=via, allow=allow)
-            return compare(context, request, elsewhere)
+            return compare(context, self._resolver(context.store), request, elsewhere)
 
     def verify(
         self,
@@ -401,7 +442,7 @@ class Repository:
 
         asked = _verify_options(options)
         with self._running(copy, cancel) as context:
-            return verify(context, references.state(context.store, state), asked)
+            return verify(context, self._resolver(context.store), state, asked)
 
     def apply_verified(
         self,
@@ -418,8 +459,9 @@ class Repository:
 
         asked = _verify_options(options)
         with self._running(copy, cancel) as context:
-            request = _restore_request(context.store, "apply", state, dry_run, start)
-            return apply_verified(context, request, asked)
+            resolver = self._resolver(context.store)
+            request = _apply_request(resolver, state, start, markers=False, dry_run=dry_run)
+            return apply_verified(context, resolver, request, asked)
 
     def probe(
         self,
@@ -438,7 +480,7 @@ class Repository:
             raise AipError("invalid-argument", "a probe runs in a copy, where its policy says")
         rules, asked = probe.parse_policy(policy), probe.parse_request(request)
         with self._running(copy, cancel) as context:
-            return run_probe(context, references.state(context.store, state), rules, asked)
+            return run_probe(context, self._resolver(context.store).state(state), rules, asked)
 
     def clean(
         self, *, older_than: float | str = 0, dry_run: bool = False, unsaved: bool = False
@@ -461,7 +503,7 @@ class Repository:
     def resolve(self, state: str = "HEAD") -> StateId:
         """A state's whole ID."""
         with self._store() as store:
-            return references.state(store, state)
+            return self._resolver(store).state(state)
 
     def complete(self, start: str, kind: str | None = "state") -> list[str]:
         """The names and short IDs of objects of a type that begin with `start`."""
@@ -500,14 +542,14 @@ class Repository:
         from aip.shell.store import queries
 
         with self._store() as store:
-            return queries.state(store, references.state(store, state))
+            return queries.state(store, self._resolver(store).state(state))
 
     def files(self, state: str = "HEAD") -> StateFiles:
         """A state's files, sorted by path."""
         from aip.shell.store import queries
 
         with self._store() as store:
-            return queries.files(store, references.state(store, state))
+            return queries.files(store, self._resolver(store).state(state))
 
     def diff(
         self,
@@ -521,20 +563,22 @@ class Repository:
         from aip.shell.store.diffing import diff
 
         with self._store() as store:
-            first = references.state(store, a)
+            resolver = self._resolver(store)
             only = [self._relative(path) for path in _strings(paths, "paths")]
-            if b is None:
-                return diff(store, store.parent_of(first), first, style, only)
-            return diff(store, first, references.state(store, b), style, only)
+            before, after = resolver.step(a) if b is None else resolver.states([a, b])
+            assert after
+            if style == "patch":
+                from aip.shell.interop.exporting import patch
+
+                return patch(store, before, after, only)
+            return diff(store, before, after, style, only)
 
     def evidence(self, state: str | None = None) -> list[EvidenceInfo]:
         """The reported and executed evidence about one state, or all; oldest first."""
         from aip.shell.store import queries
 
         with self._store() as store:
-            return queries.evidence(
-                store, None if state is None else references.state(store, state)
-            )
+            return queries.evidence(store, self._resolver(store).optional(state))
 
     def log(self, evidence: str, *, stderr: bool = False, tail: int | None = None) -> Log:
         """The retained output of a run, or its last `tail` lines. For a state, the run is the one
@@ -542,6 +586,8 @@ class Repository:
         from aip.shell.store import queries
 
         with self._store() as store:
+            if (resolver := self._resolver(store)).is_outside(evidence):
+                evidence = resolver.state(evidence)
             return queries.log(
                 store, references.evidence_or_state(store, evidence), stderr=stderr, tail=tail
             )
@@ -558,22 +604,22 @@ class Repository:
         from aip.shell.store import queries
 
         with self._store() as store:
-            return queries.show_object(store, references.resolve(store, identity))
+            return queries.show_object(store, self._resolver(store).object(identity))
 
     def get(self, identity: str) -> Object:
         """A structured object as its typed value."""
         with self._store() as store:
-            return store.load(references.resolve(store, identity), Object)
+            return store.load(self._resolver(store).object(identity), Object)
 
     def read(self, identity: str) -> bytes:
         """An object's bytes."""
         with self._store() as store:
-            return store.read(references.resolve(store, identity))
+            return store.read(self._resolver(store).object(identity))
 
     def stream(self, identity: str, write: Callable[[bytes], object]) -> None:
         """Hands `write` an object's bytes in parts, once all of them are known to be right."""
         with self._store() as store:
-            store.stream(references.resolve(store, identity), write)
+            store.stream(self._resolver(store).object(identity), write)
 
     def check_ignored(self, paths: Sequence[StrPath]) -> list[IgnoreVerdict]:
         """Whether each path is ignored, and by which line. End one in / to mean a directory."""
@@ -590,7 +636,7 @@ class Repository:
 
         with self._store() as store:
             return integrity.verify(
-                store, None if identity is None else references.resolve(store, identity)
+                store, None if identity is None else self._resolver(store).object(identity)
             )
 
     def repair(self) -> Repair:
@@ -613,7 +659,7 @@ class Repository:
             return push(
                 store,
                 os.fspath(url),
-                _states(store, states, "states"),
+                self._resolver(store).states(_strings(states, "states")),
                 _strings(allow, "allow"),
             )
 
@@ -637,7 +683,11 @@ class Repository:
 
         layout = store.layout
         workspace = Workspace(self.root, layout.stamps, persistent=True, watch=layout.watch)
-        return self._workspaces.setdefault(layout.directory, workspace)
+        return self._workspaces.setdefault(layout.private, workspace)
+
+    def _resolver(self, store: Store) -> Resolver:
+        workspace = partial(self._workspace, store)
+        return Resolver(store, workspace, self._start, confined=self._confined)
 
     @contextmanager
     def _listening(self, *, writes: bool = False) -> Iterator[Layout]:
@@ -645,19 +695,21 @@ class Repository:
         try:
             with translated_errors():
                 layout = self._layout()
-                if writes:
+                if writes or layout.is_guest:
                     from aip.shell.workspace import housing
 
-                    layout = housing.settle(layout)
+                    layout = housing.admit(layout) if layout.is_guest else housing.settle(layout)
                 yield layout
         finally:
             listener.reset(token)
-            if layout:
-                files.hand_back(layout.directory)
+            for directory in {layout.directory, layout.private} if layout else ():
+                files.hand_back(directory)
 
     @contextmanager
     def _store(self, *, writes: bool = False) -> Iterator[Store]:
         with self._listening(writes=writes) as layout, open_store(layout) as store:
+            if layout.is_guest and not store.name(store.own(names.HEAD)):
+                self._resolver(store).bases.welcome()
             yield store
 
     @contextmanager
@@ -672,19 +724,6 @@ class Repository:
             yield RunContext(
                 store=store, source=self._workspace(store), options=options, cancel=cancel
             )
-
-    def _change_workspace(
-        self,
-        action: Literal["restore", "apply"],
-        state: str,
-        dry_run: bool,
-        start: str | None = None,
-    ) -> Restoration:
-        from aip.shell.workspace.restore import change_workspace
-
-        with self._store(writes=not dry_run) as store:
-            request = _restore_request(store, action, state, dry_run, start)
-            return change_workspace(store, self._workspace(store), request)
 
     def _relative(self, path: StrPath) -> str:
         """A path as a state would record it; "" is the root."""
@@ -717,10 +756,6 @@ def _strings(values: Iterable[StrPath], name: str) -> tuple[str, ...]:
     return tuple(os.fspath(value) for value in values)
 
 
-def _states(store: Store, given: Sequence[str], name: str) -> list[StateId]:
-    return [references.state(store, state) for state in _strings(given, name)]
-
-
 def _intent(store: Store, intent: str | None, title: str | None) -> Intent:
     if intent is not None and title is None:
         return store.load(references.intent(store, intent), Intent)
@@ -730,17 +765,18 @@ def _intent(store: Store, intent: str | None, title: str | None) -> Intent:
     raise AipError("usage", "give either an intent or a title", hint)
 
 
-def _restore_request(
-    store: Store, action: Literal["restore", "apply"], state: str, dry_run: bool, start: str | None
+def _apply_request(
+    resolver: Resolver, state: str, start: str | None, *, markers: bool, dry_run: bool
 ) -> RestoreRequest:
+    from aip.shell.workspace.applying import Candidate
     from aip.shell.workspace.restore import RestoreRequest
 
-    return RestoreRequest(
-        action=action,
-        state=references.state(store, state),
-        start=None if start is None else references.state(store, start),
-        dry_run=dry_run,
-    )
+    named = resolver.optional(start)
+    tip = resolver.state(state, named)
+    base = named or resolver.bases.of_change(tip)
+    left_out = resolver.bases.left_out(base, tip)
+    candidate = Candidate(tip=tip, base=base, named=bool(named), left_out=left_out)
+    return RestoreRequest(state=tip, candidate=candidate, markers=markers, dry_run=dry_run)
 
 
 def _verify_options(given: aip.VerifyOptions | None) -> aip.VerifyOptions:

@@ -13,7 +13,7 @@ from aip import __version__
 _SECTIONS = {
     "Record": ["init", "snapshot", "status", "intent", "ignore"],
     "Try and test": ["try", "evaluate", "compare", "verify", "probe"],
-    "Bring back": ["restore", "apply", "undo", "materialize", "choose"],
+    "Bring back": ["restore", "apply", "undo", "materialize", "choose", "commit"],
     "Inspect": ["history", "state", "diff", "evidence", "decision", "object"],
     "Share": ["push", "pull", "mcp"],
     "Maintain": ["clean", "watch", "repair", "completion"],
@@ -88,7 +88,8 @@ verbose_option = click.option(
 def aip() -> None:
     """Record rival fixes as immutable states, and find out which one really passes.
 
-    A STATE is HEAD, a label, or 4 or more digits of an ID, with an optional ~N for an ancestor.
+    A STATE is HEAD, a label, or 4 or more digits of an ID, with an optional ~N for an ancestor;
+    or git:REV, dir:PATH or patch:FILE.
     """
 
 

@@ -45,6 +45,10 @@ label_option = click.option(
     "--label", metavar="NAME", help="A name for the new state; one in use moves to it."
 )
 
+from_option = click.option(
+    "--from", "start", type=STATE, help="Take the change from this state.  [default: its base]"
+)
+
 dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what would change.")
 
 allow_option = click.option(

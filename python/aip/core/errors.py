@@ -26,6 +26,7 @@ Code = Literal[
     "materialize-failed",
     "no-space",
     "conflict",
+    "invalid-patch",
     "failed-state",
     "program-not-found",
     "program-failed",

@@ -11,6 +11,9 @@ LABEL = "label/"
 VERDICT = "verdict/"
 ORIGIN = "origin/"
 CIRCUMSTANCES = "circumstances/"
+WORKTREE = "worktree/"
+REVISION = "revision/"
+DIRECTORY = "directory/"
 
 SHORT = 10
 _HEX = frozenset("0123456789abcdef")
@@ -18,6 +21,11 @@ _HEX = frozenset("0123456789abcdef")
 
 def short(identity: str) -> str:
     return identity[:SHORT]
+
+
+def is_head(name: str) -> bool:
+    """Of any worktree."""
+    return name == HEAD or (name.startswith(WORKTREE) and name.endswith(f"/{HEAD}"))
 
 
 def is_prefix(text: str) -> bool:
@@ -47,3 +55,9 @@ def check_label(label: str) -> None:
             "HEAD and whole IDs are taken"
         )
         raise AipError("invalid-argument", f"'{printable(label[:80])}' cannot be a label", hint)
+
+
+def scheme_of(reference: str) -> tuple[str, str] | None:
+    """`git:main` gives ("git", "main"), if it is a name for files outside the store."""
+    scheme, colon, rest = reference.partition(":")
+    return (scheme, rest) if colon and scheme in ("git", "dir", "patch") else None

@@ -1,6 +1,6 @@
 """Paths inside a state: relative, UTF-8, separated by `/`. The root directory is `""`."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from itertools import accumulate
 
 from aip.core import limits
@@ -11,6 +11,7 @@ RULES_FILE = ".aipignore"
 CONFIG_FILE = "aip.toml"
 GIT_DIR = ".git"
 GIT_RULES_FILE = ".gitignore"
+GIT_ATTRIBUTES_FILE = ".gitattributes"
 
 
 def join(directory: str, name: str) -> str:
@@ -29,6 +30,13 @@ def depth(path: str) -> int:
 def ancestors(path: str) -> list[str]:
     """The directories above `path`, outermost first, without the root."""
     return list(accumulate(path.split("/")[:-1], "{}/{}".format))
+
+
+def on_the_way(name: str, files: Iterable[str]) -> set[str]:
+    """The paths that a file called `name` would have in the directories above these."""
+    directories = {split(path)[0] for path in files}
+    above = {each for directory in directories for each in ancestors(directory + "/")}
+    return {name, *(join(directory, name) for directory in above)}
 
 
 def descent(path: str, known: Container[str]) -> list[str]:

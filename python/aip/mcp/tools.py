@@ -22,7 +22,11 @@ Offset = Annotated[int, Meta(ge=0, description="The next_offset of the previous 
 Limit = Annotated[int, Meta(ge=1, le=1000)]
 Bytes = Annotated[int, Meta(ge=1, le=1 << 20)]
 StateName = Annotated[
-    str, Meta(description="HEAD, a label, or 4 or more digits of an ID; add ~N for an ancestor.")
+    str,
+    Meta(
+        description="HEAD, a label, or 4 or more digits of an ID, with ~N for an ancestor; "
+        "or git:REV, dir:PATH or patch:FILE."
+    ),
 ]
 Access = Literal["read", "record", "run", "write"]
 
@@ -319,12 +323,13 @@ class Tools:
     def attempt(
         self,
         argv: list[str],
-        base: StateName = "HEAD",
+        base: StateName | None = None,
         title: str | None = None,
         intent: str | None = None,
         label: str | None = None,
     ) -> types.Snapshot:
-        """Run a program that edits a copy of base, and record the outcome as a child of base."""
+        """Run a program that edits a copy of base, and record the outcome as a child of base.
+        That is by default HEAD, or the workspace if Git has moved on since."""
         with open(os.devnull, "rb") as nothing:
             return self._repository.attempt(
                 argv,
@@ -343,9 +348,15 @@ class Tools:
         return self._repository.restore(state, dry_run=dry_run)
 
     @_tool("write")
-    def apply(self, state: StateName, dry_run: bool = False) -> Restoration:
-        """Write a candidate's whole change into the workspace."""
-        return self._repository.apply(state, dry_run=dry_run)
+    def apply(self, state: StateName, markers: bool = False, dry_run: bool = False) -> Restoration:
+        """Merge a candidate's whole change into the workspace. A conflict writes nothing, unless
+        markers is set."""
+        return self._repository.apply(state, markers=markers, dry_run=dry_run)
+
+    @_tool("write")
+    def commit(self, state: StateName, branch: str, message: str | None = None) -> types.Commit:
+        """Write a candidate as one Git commit on a new branch. The checkout stays as it is."""
+        return self._repository.commit(state, branch, message)
 
     @_tool("write")
     def undo(self, dry_run: bool = False) -> Restoration:

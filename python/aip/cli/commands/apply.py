@@ -6,7 +6,7 @@ import click
 from click.core import ParameterSource
 
 from aip.cli import exit_codes
-from aip.cli.options import STATE, dry_run_option
+from aip.cli.options import STATE, dry_run_option, from_option
 from aip.cli.render.changes import restoration_lines
 from aip.cli.render.verification import verification_lines
 from aip.cli.signals import cancellation
@@ -20,9 +20,8 @@ from aip.repository import Repository
 
 @command("apply", "aip apply fix-b --verify --no-baseline")
 @click.argument("state", type=STATE)
-@click.option(
-    "--from", "start", type=STATE, help="Write the change from this state.  [default: its base]"
-)
+@from_option
+@click.option("--markers", is_flag=True, help="Write conflicts into the files, and exit with 2.")
 @dry_run_option
 @click.option(
     "--verify",
@@ -33,17 +32,20 @@ from aip.repository import Repository
 def apply_command(
     state: str,
     start: str | None,
+    markers: bool,
     dry_run: bool,
     verify: bool,
     options: VerifyOptions,
     copy: CopyOptions,
 ) -> Reply:
-    """Write a candidate's whole change into the workspace.
+    """Merge a candidate's whole change into the workspace.
 
-    What HEAD already has is left out, and HEAD stays. If a path matches none of the candidate's
-    versions, nothing is written.
+    What HEAD already has is left out, and HEAD stays. Files that both sides changed are merged by
+    line. If there is a conflict, nothing is written.
     """
     opened, context = repository(), click.get_current_context()
+    if verify and markers:
+        raise click.UsageError("--markers and --verify exclude each other.")
     if verify:
         with cancellation() as cancel:
             checked = opened.apply_verified(
@@ -51,17 +53,18 @@ def apply_command(
             )
         return Reply(
             checked,
-            _verified_lines(opened, checked),
+            _verified_lines(opened, checked, state),
             exit_codes.of_verification(checked.status, checked.reason),
         )
-    for name in context.params.keys() - {"state", "start", "dry_run", "verify"}:
+    for name in context.params.keys() - {"state", "start", "markers", "dry_run", "verify"}:
         if context.get_parameter_source(name) == ParameterSource.COMMANDLINE:
             raise click.UsageError("The options of verify need --verify.")
-    result = opened.apply(state, start=start, dry_run=dry_run)
-    return Reply(result, restoration_lines(result))
+    result = opened.apply(state, start=start, markers=markers, dry_run=dry_run)
+    status = exit_codes.FAIL if result.conflicts else exit_codes.DONE
+    return Reply(result, restoration_lines(result, state), status)
 
 
-def _verified_lines(opened: Repository, result: VerifiedApplication) -> Iterator[str]:
+def _verified_lines(opened: Repository, result: VerifiedApplication, typed: str) -> Iterator[str]:
     if result.verification:
         yield from verification_lines(opened, result.verification)
     else:
@@ -69,4 +72,4 @@ def _verified_lines(opened: Repository, result: VerifiedApplication) -> Iterator
     if result.verification and result.status != "pass":
         yield "Nothing was written"
     else:
-        yield from restoration_lines(result)
+        yield from restoration_lines(result, typed)

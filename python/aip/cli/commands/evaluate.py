@@ -8,6 +8,7 @@ import click
 from aip.cli import exit_codes
 from aip.cli.options import STATE
 from aip.cli.render.evidence import output_tail
+from aip.cli.render.naming import shown
 from aip.cli.render.places import directory_lines
 from aip.cli.run_options import copy_options, run_options
 from aip.cli.signals import cancellation
@@ -36,17 +37,17 @@ def evaluate_command(state: str, argv: tuple[str, ...], **options: Any) -> Reply
     opened = repository()
     with cancellation() as cancel:
         result = opened.evaluate(state, argv, cancel=cancel, **options)
-    lines = [*_evaluation_lines(opened, result)]
+    lines = [*_evaluation_lines(opened, result, state)]
     lines += directory_lines(opened.root, ".") if options["copy"].cwd is None else ()
     return Reply(result, lines, exit_codes.of_result(result.result))
 
 
-def _evaluation_lines(opened: Repository, result: Evaluation) -> Iterator[str]:
+def _evaluation_lines(opened: Repository, result: Evaluation, typed: str) -> Iterator[str]:
     if result.result != "pass":
         yield from output_tail(opened, result.id)
     ending = result.termination if result.exit_code is None else f"exit {result.exit_code}"
     took = durations.show(result.duration_ms / 1000)
-    yield f"{paint.result(result.result)}: {paint.id(result.state)}, {ending} after {took}"
+    yield f"{paint.result(result.result)}: {shown(typed, result.state)}, {ending} after {took}"
     changed = list(result.changed_paths[:_CHANGES_SHOWN])
     if len(result.changed_paths) > _CHANGES_SHOWN:
         changed.append("...")

@@ -35,4 +35,4 @@ def mcp_command(
         run=allow_run,
         write=allow_write,
     )
-    serve(Repository.open(), grants)
+    serve(Repository.open(confined=not allow_run), grants)

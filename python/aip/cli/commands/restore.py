@@ -16,4 +16,4 @@ def restore_command(state: str, dry_run: bool) -> Reply:
     Unsaved work is first saved as a state, and ignored paths are never touched.
     """
     result = repository().restore(state, dry_run=dry_run)
-    return Reply(result, restoration_lines(result))
+    return Reply(result, restoration_lines(result, state))

@@ -37,6 +37,7 @@ def _state_lines(state: StateInfo) -> Iterator[str]:
             ),
             *(("parent", paint.id(parent)) for parent in state.parents),
             *(("operation", paint.id(operation)) for operation in state.operations),
+            *(("commit", paint.id(commit)) for commit in filter(None, [state.commit])),
             ("tree", paint.id(state.tree)),
             ("verdict", paint.result(state.verdict) if state.verdict else "none yet"),
         ]

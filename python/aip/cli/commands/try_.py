@@ -16,7 +16,9 @@ from aip.cli.subcommand import Reply, command, repository, wants_json
     "try", 'aip try -m "Fix rounding" --label fix-a -- sed -i s/int/round/ price.py', tail="argv"
 )
 @click.option(
-    "--base", type=STATE, default="HEAD", show_default=True, help="The state to start from."
+    "--base",
+    type=STATE,
+    help="The state to start from.  [default: HEAD, or the workspace if Git has moved on]",
 )
 @intent_option
 @title_option

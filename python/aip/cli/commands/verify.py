@@ -26,6 +26,6 @@ def verify_command(state: str, options: VerifyOptions, copy: CopyOptions) -> Rep
         result = opened.verify(state, options, copy=copy, cancel=cancel)
     return Reply(
         result,
-        verification_lines(opened, result),
+        verification_lines(opened, result, state),
         exit_codes.of_verification(result.status, result.reason),
     )

@@ -4,9 +4,12 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import asdict
 
+from aip.cli.render.naming import shown
 from aip.cli.subcommand import paint
+from aip.core.diff.merging import remark
 from aip.core.errors import itemize, plural, printable
 from aip.core.model.changes import Change
+from aip.core.names import scheme_of
 from aip.core.results.types import Restoration, Snapshot
 
 
@@ -26,6 +29,9 @@ def snapshot_lines(result: Snapshot) -> Iterator[str]:
         f"Recorded {paint.id(result.state)}{label} on {paint.id(result.base)}"
         f" for intent {paint.id(result.intent)}: {', '.join(counts) or 'no changes'}"
     )
+    if result.from_workspace:
+        note = "Git has moved on since HEAD was recorded, so this began from the workspace as it is"
+        yield f"{paint.yellow('note:')} {note}"
     if result.ignored:
         count = plural(len(result.ignored), "deleted path is", "deleted paths are")
         yield itemize(f"{count} now ignored, and still on disk:", result.ignored)
@@ -36,10 +42,12 @@ def snapshot_lines(result: Snapshot) -> Iterator[str]:
         yield f"Healed {plural(result.healed, 'damaged object')}"
 
 
-def restoration_lines(result: Restoration) -> Iterator[str]:
+def restoration_lines(result: Restoration, typed: str = "") -> Iterator[str]:
     if result.saved:
         yield f"Saved your unsaved work as {paint.id(result.saved)}"
     count = plural(len(result.changes), "file")
+    if scheme_of(typed):
+        count += f" from {shown(typed, result.state)}"
     head = paint.id(result.head)
     if result.head != result.previous_head:
         head += f" instead of {paint.id(result.previous_head)}"
@@ -49,13 +57,18 @@ def restoration_lines(result: Restoration) -> Iterator[str]:
         undo = paint.dim("  (`aip undo` takes this back)") if result.changes else ""
         yield f"Changed {count}; HEAD is {head}{undo}"
     yield from change_lines(result.changes)
+    marked = {
+        conflict.path: f"{conflict.path}: {remark(conflict)}" for conflict in result.conflicts
+    }
     remarks = {
+        "Merged by line with your edits:": [path for path in result.merged if path not in marked],
+        "Conflicts, to resolve between the markers:": list(marked.values()),
         "Saved while this ran, and kept with your unsaved work:": result.displaced,
         "Left on disk, as ignored or no part of the state:": result.kept,
-        "Not written, as Git's data, a store, a worktree or an absent submodule:": result.skipped,
+        "Not written, as Git's data, a store, a worktree, or not observed here:": result.skipped,
         "Their other hard links keep the old content:": result.split,
     }
-    yield from (itemize(remark, paths) for remark, paths in remarks.items() if paths)
+    yield from (itemize(heading, paths) for heading, paths in remarks.items() if paths)
 
 
 def line_counts(insertions: int, deletions: int) -> str:

@@ -1,5 +1,6 @@
 """A comparison as text."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 from aip.cli.render import findings, places
@@ -27,7 +28,9 @@ def comparison_lines(root: str, result: Comparison) -> Iterator[str]:
     yield from _table(rows, result.base)
     yield ""
     for row in rows:
-        first = f"{'base' if row is result.base and not row.labels else _name(row)}: "
+        first = (
+            f"{'base' if row is result.base and not (row.labels or row.names) else _name(row)}: "
+        )
         for remark in _remarks(row, result.base):
             yield from wrapped(remark, first or "  ", "    ")
             first = ""
@@ -35,6 +38,9 @@ def comparison_lines(root: str, result: Comparison) -> Iterator[str]:
         yield from _cross_lines(result, result.cross, by_state)
     if earlier := [short(state) for state in result.earlier]:
         yield from labelled("note", naming("left out, as earlier work on this intent:", earlier)[0])
+    if result.git_moved and result.result == "pass":
+        moved = "Git's HEAD is not at the base; `aip apply --verify` judges one as merged here"
+        yield from labelled("note", moved)
     yield from findings.unchecked_lines(
         r.unchecked for r in result.candidates if r.result == "pass"
     )
@@ -43,7 +49,7 @@ def comparison_lines(root: str, result: Comparison) -> Iterator[str]:
     yield from places.place_lines(root, (row.place for row in rows), result.cwd, result.no_view)
     if lost := [row for row in result.candidates if row.result != "pass" and row.evidence]:
         yield paint.dim(
-            f"To see a run's output: aip evidence log {_cut(_name(lost[0]), 38, lost[0])}"
+            f"To see a run's output: aip evidence log {_cut(_lasting_name(lost[0]), 38, lost[0])}"
         )
     winners = [_name(by_state[s]) for s in result.ranking if by_state[s].result == "pass"]
     ending = f"Passing: {', '.join(winners)}" if winners else "No candidate passes"
@@ -52,7 +58,13 @@ def comparison_lines(root: str, result: Comparison) -> Iterator[str]:
 
 
 def _name(row: Row) -> str:
-    return printable(row.labels[0]) if row.labels else short(row.state)
+    return printable([*row.names, *row.labels, short(row.state)][0])
+
+
+def _lasting_name(row: Row) -> str:
+    """A directory or a patch may change, and a name may need quotes."""
+    lasting = [name for name in row.names if name.startswith("git:")]
+    return shlex.quote(printable([*lasting, *row.labels, short(row.state)][0]))
 
 
 def _cut(text: str, most: int, row: Row | None = None) -> str:
@@ -68,7 +80,10 @@ def _table(rows: Sequence[Row], base: Row | None) -> Iterator[str]:
     header[1] = paint.bold("label")
     for row, own in zip(rows, cells[1:], strict=True):
         mark = " (base)" if row is base else ""
-        label = _cut(printable(" ".join(row.labels)), max(4, room - len(mark)))
+        words = [*row.names, *row.labels] or (
+            [f"at {row.commit[:7]}"] if mark and row.commit else []
+        )
+        label = _cut(printable(" ".join(words)), max(4, room - len(mark)))
         own[1] = (paint.cyan(label) + mark).strip()
     return table(cells)
 

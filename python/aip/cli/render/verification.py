@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from aip.cli.render import findings, places
 from aip.cli.render.evidence import output_tail
+from aip.cli.render.naming import shown
 from aip.cli.subcommand import paint
 from aip.cli.terminal import table
 from aip.core import durations
@@ -12,13 +13,14 @@ from aip.core.judge.verification import Phase, Verification
 from aip.repository import Repository
 
 
-def verification_lines(opened: Repository, result: Verification) -> Iterator[str]:
+def verification_lines(opened: Repository, result: Verification, typed: str = "") -> Iterator[str]:
     if result.checks_edited:
         yield f"{paint.yellow('note:')} this state edits [verify]; its edit was not used"
     against = f", against {paint.id(result.base)}" if result.base and not result.baseline else ""
     for name, phase in (("baseline", result.baseline), ("candidate", result.after)):
         if phase and (phase.commands or phase.gate):
-            yield f"{paint.bold(name)} {paint.id(phase.state)}{against}"
+            state = shown(typed if phase is result.after else None, phase.state)
+            yield f"{paint.bold(name)} {state}{against}"
             yield from _phase_lines(opened, phase)
     if result.rerun:
         yield paint.bold("candidate with the base's tests")

@@ -59,10 +59,7 @@ class Diff(Struct, frozen=True, kw_only=True):
 def represent(change: Change, old: bytes, new: bytes, style: DiffStyle) -> Representation:
     """`old` and `new` are empty for a side that is absent, and for a change of mode alone."""
     if style == "patch":
-        sides = [(change.before, change.after, old, new)]
-        if change.before and change.after and change.before.symlink != change.after.symlink:
-            sides = [(change.before, None, old, b""), (None, change.after, b"", new)]
-        return Patch("".join(line for side in sides for line in _patch(change.path, *side)))
+        return patch(change, old, new, "sha1")
     if (parts := _lines(old, new)) is None:
         return Binary()
     skipped, left, right = parts
@@ -79,12 +76,24 @@ def represent(change: Change, old: bytes, new: bytes, style: DiffStyle) -> Repre
     return Text(header + linediff.hunks(left, right, linediff.one_span(left, right), skipped))
 
 
+def patch(change: Change | FileDiff, old: bytes, new: bytes, hash_name: str) -> Patch:
+    """`hash_name` is that of the Git repository which is to take it."""
+    sides = [(change.before, change.after, old, new)]
+    if change.before and change.after and change.before.symlink != change.after.symlink:
+        sides = [(change.before, None, old, b""), (None, change.after, b"", new)]
+    return Patch("".join(line for side in sides for line in _patch(change.path, hash_name, *side)))
+
+
+def is_text(content: bytes) -> bool:
+    try:
+        return "\0" not in content.decode()
+    except UnicodeDecodeError:
+        return False
+
+
 def _lines(old: bytes, new: bytes) -> tuple[int, list[str], list[str]] | None:
     """The number of lines before the part that differs, and its two sides. None unless text."""
-    try:
-        if any("\0" in content.decode() for content in (old, new)):
-            return None
-    except UnicodeDecodeError:
+    if not (is_text(old) and is_text(new)):
         return None
     skipped, left, right = linediff.middles(old, new)
     return skipped, linediff.lines(left.decode()), linediff.lines(right.decode())
@@ -99,7 +108,7 @@ def mode(file: File) -> str:
 
 
 def _patch(
-    path: str, before: File | None, after: File | None, old: bytes, new: bytes
+    path: str, hash_name: str, before: File | None, after: File | None, old: bytes, new: bytes
 ) -> Iterator[str]:
     a, b = _quoted("a/" + path), _quoted("b/" + path)
     yield f"diff --git {a} {b}\n"
@@ -112,7 +121,8 @@ def _patch(
         yield f"{'deleted' if before else 'new'} file mode {mode(only)}\n"
     if before and after and old == new:
         return
-    yield f"index {_blob_id(before, old)}..{_blob_id(after, new)}{kept_mode}\n"
+    ids = _blob_id(before, old, hash_name), _blob_id(after, new, hash_name)
+    yield f"index {'..'.join(ids)}{kept_mode}\n"
     if (parts := _lines(old, new)) is None:
         yield "GIT binary patch\n"
         yield from _literal(new)
@@ -133,11 +143,12 @@ def _quoted(name: str) -> str:
     return name if escaped == name else f'"{escaped}"'
 
 
-def _blob_id(file: File | None, content: bytes) -> str:
-    from hashlib import sha1
+def _blob_id(file: File | None, content: bytes, hash_name: str) -> str:
+    import hashlib
 
     blob = b"blob %d\0%s" % (len(content), content)
-    return sha1(blob, usedforsecurity=False).hexdigest() if file else "0" * 40
+    identity = hashlib.new(hash_name, blob, usedforsecurity=False).hexdigest()
+    return identity if file else "0" * len(identity)
 
 
 def _literal(content: bytes) -> Iterator[str]:

@@ -1,12 +1,28 @@
 """What a candidate is: a tip, and the base from which its work set out."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
 
 from aip.core.model import effects, history
 from aip.core.model.ids import StateId
 from aip.core.model.objects import State
 
 Load = Callable[[StateId], State]
+
+
+def cut_at(revisions: Container[StateId], load: Load) -> Load:
+    """A Git revision begins a line of work. What came before it is for Git to say."""
+    return lambda state: (
+        replace(load(state), parents=(effects.ROOT_ID,)) if state in revisions else load(state)
+    )
+
+
+def beginning(state: StateId, load: Load) -> StateId:
+    """The first state of its line."""
+    while above := _above(state, load):
+        state = above
+    return state
 
 
 def base_of(named: Sequence[StateId], load: Load) -> StateId | None:
@@ -19,7 +35,12 @@ def base_of(named: Sequence[StateId], load: Load) -> StateId | None:
     own -= {effects.SAVED_ID, effects.DERIVED_ID}
     while base and own.intersection(load(base).intents) and (above := _above(base, load)):
         base = above
-    return base if base and load(base).parents else None
+    return unless_root(base)
+
+
+def unless_root(base: StateId | None) -> StateId | None:
+    """The empty root state has nothing to run."""
+    return None if base == effects.ROOT_ID else base
 
 
 def tips_of(family: Mapping[StateId, State]) -> list[StateId]:
@@ -45,6 +66,8 @@ def steps_to_apply(
     # If HEAD has all of it, the caller wants back what the workspace has lost.
     if shared and shared in line[1:]:
         return [*reversed(line[: line.index(shared) + 1])]
+    if base and fork == effects.ROOT_ID != base:
+        return [base, tip]
     # A base from another line comes first, and the versions on the tip's own line are known too.
     return [base or parent, *([fork] if base and fork != base else []), *reversed(line or [tip])]
 

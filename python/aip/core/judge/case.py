@@ -17,6 +17,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     """How a person has loosened the judge."""
 
     accept_test_changes: bool = False
+    allow_unread: bool = False
     known_failures: tuple[str, ...] = ()
 
 
@@ -43,13 +44,14 @@ class Trial(Struct, frozen=True, kw_only=True):
 class Case(Struct, frozen=True, kw_only=True, dict=True):
     """A candidate's repeated `trials`, and those of its `base`, if it has one. Once `further_runs`
     has been heeded, `rerun` is the candidate with the base's tests, and `control` with its build
-    files too."""
+    files too. `left_out` is what its Git commits change beyond the files of a state."""
 
     trials: Sequence[Trial]
     base: Sequence[Trial] = ()
     alterations: Alterations = Alterations()
     rerun: Trial | None = None
     control: Trial | None = None
+    left_out: Sequence[str] = ()
     policy: Policy = Policy()
 
     @cached_property

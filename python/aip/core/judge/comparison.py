@@ -21,15 +21,18 @@ class Size(Struct, frozen=True, kw_only=True):
 
 
 class Row(Struct, frozen=True, kw_only=True):
-    """`evaluated` differs from `state` when tests were taken from elsewhere. `evidence` is its own
-    run, `rerun` the one with the base's tests, and `runs` all of them. `test_paths` and
-    `build_files` are those that it changes, `only_data` the other files if it changes no source,
-    and `unchecked` says why tests could not be told apart. `failing`, `excused` and `retried` are
-    tests, and `skipped` counts them. `unread` is changed source that the run did not read, and
-    `lacked` the ignored paths that its copy did not have."""
+    """`names` are the `git:`, `dir:` and `patch:` names that were given for it, and `commit` is
+    where it stands in Git's history. `evaluated` differs from `state` when tests were taken from
+    elsewhere. `evidence` is its own run, `rerun` the one with the base's tests, and `runs` all of
+    them. `test_paths` and `build_files` are those that it changes, `only_data` the other files if
+    it changes no source, and `unchecked` says why tests could not be told apart. `failing`,
+    `excused` and `retried` are tests, and `skipped` counts them. `unread` is changed source that
+    the run did not read, and `lacked` the ignored paths that its copy did not have."""
 
     state: StateId
     evaluated: StateId
+    names: Sequence[str]
+    commit: str | None
     labels: Sequence[str]
     title: str | None
     result: Result
@@ -61,7 +64,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     """`result` is pass if a candidate passes, fail if all fail, and otherwise unknown. `ranking`
     has the candidates best first, and `cross` the matrix, if it was asked for. `earlier` are an
     intent's tips that were left out, as another line of work. `no_view` says why copies stood in
-    for views."""
+    for views, and `git_moved` that Git's HEAD is no longer where the base was."""
 
     result: Result
     base: Row | None
@@ -73,6 +76,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     cancelled: bool
     cwd: str
     no_view: str | None
+    git_moved: bool
 
 
 def overall(results: Sequence[Result]) -> Result:

@@ -15,6 +15,7 @@ from aip.core.model.objects import Result
 from aip.core.reports.report import NO_TESTS
 
 _OF_ANOTHER_CHECK = ("change_not_read", "command_not_executable", "dependencies_changed")
+_PROSE = (".md", ".rst", ".adoc")
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -79,6 +80,14 @@ def _undecided(case: Case) -> Doubt | None:
     """It was stopped or disturbed, or `doubts` has something against it."""
     found = (Doubt(each.reason, each.cause) for each in case.trials if each.reason)
     return next((doubt for doubt in found if result_of(doubt.reason) == "unknown"), None)
+
+
+def _left_out(case: Case) -> Doubt | None:
+    unseen = [path for path in case.left_out if not path.lower().endswith(_PROSE)]
+    if case.policy.allow_unread or not unseen:
+        return None
+    why = "ignored, not checked out here, or outside AIP's root"
+    return Doubt("change_not_read", f"it changes {listed(unseen)}, which no run can see: {why}")
 
 
 def _failed(case: Case) -> Doubt | None:
@@ -180,6 +189,7 @@ _Row = Callable[[Case], Doubt | None]
 _ON_ITS_OWN: tuple[_Row, ...] = (
     _flaky,
     _undecided,
+    _left_out,
     _failed,
     _report_failed,
     _stopped_at_known_failure,

@@ -1,6 +1,6 @@
 """Files and changes as users see them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -65,3 +65,12 @@ def describe(deltas: Iterable[Delta], ignored: Iterable[str] = ()) -> list[Chang
         )
         for path, before, after in deltas
     ]
+
+
+class Conflict(Struct, frozen=True, kw_only=True):
+    """`lines` are the first and last of each place that both sides changed, as the file had them
+    before the merge. Without any, `cause` says why it cannot be merged at all."""
+
+    path: str
+    lines: Sequence[tuple[int, int]] = ()
+    cause: str = ""

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from aip.core.model.changes import Change, Counts, File
+from aip.core.model.changes import Change, Conflict, Counts, File
 from aip.core.model.ids import (
     DecisionId,
     EvidenceId,
@@ -21,7 +21,8 @@ from aip.core.model.objects import Result
 
 class Snapshot(Struct, frozen=True, kw_only=True):
     """`ignored` lists deleted paths that are still on disk, and `large` new files of over 50 MB;
-    `healed` counts mended objects."""
+    `healed` counts mended objects. `from_workspace` says that an attempt's `base` is the workspace
+    as it was, since Git had moved it on from HEAD."""
 
     state: StateId
     operation: OperationId
@@ -32,6 +33,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     ignored: Sequence[str]
     large: Sequence[str]
     healed: int
+    from_workspace: bool = False
 
 
 class Status(Struct, frozen=True, kw_only=True):
@@ -46,7 +48,8 @@ class Restoration(Struct, frozen=True, kw_only=True):
     """`saved` is the state that holds unsaved work, if there was any. `displaced` lists the
     paths in it that were saved while the command ran. `kept` lists paths that the target lacks, but
     that stay on disk; `skipped`, those that it has and AIP never writes. `split` lists replaced
-    files whose other hard links keep the old bytes."""
+    files whose other hard links keep the old bytes. `merged` files had changes from both sides,
+    and `conflicts` are those that now hold markers."""
 
     state: StateId
     head: StateId
@@ -57,7 +60,23 @@ class Restoration(Struct, frozen=True, kw_only=True):
     kept: Sequence[str]
     skipped: Sequence[str]
     split: Sequence[str]
+    merged: Sequence[str] = ()
+    conflicts: Sequence[Conflict] = ()
     dry_run: bool
+
+
+class Commit(Struct, frozen=True, kw_only=True):
+    """`commit` and its `parent` are Git's. `changed` lists the paths between the two, and
+    `left_out` those in which the state still differs from the commit. Both count from the
+    checkout's top."""
+
+    commit: str
+    branch: str
+    parent: str | None
+    state: StateId
+    verdict: Result | None
+    changed: Sequence[str]
+    left_out: Sequence[str]
 
 
 class Materialization(Struct, frozen=True, kw_only=True):
@@ -132,6 +151,9 @@ class VerdictInfo(Struct, frozen=True, kw_only=True):
 
 
 class StateInfo(HistoryEntry, frozen=True, kw_only=True):
+    """`commit` is the Git commit that it is, or that was checked out where it was recorded."""
+
+    commit: str | None
     verdicts: Sequence[VerdictInfo]
     evidence: Sequence[EvidenceInfo]
     decisions: Sequence[DecisionInfo]

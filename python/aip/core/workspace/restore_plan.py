@@ -3,33 +3,58 @@
 import unicodedata
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from aip.core import paths
+from aip.core.diff import merging
+from aip.core.diff.merging import Version
 from aip.core.errors import path_error, plural
 from aip.core.model import editing
+from aip.core.model.changes import Conflict
 from aip.core.model.editing import NewTrees
-from aip.core.model.ids import TreeId
+from aip.core.model.ids import ObjectId, TreeId
 from aip.core.model.objects import Entry
 from aip.core.model.trees import Delta, Trees, diff, directories_below, edits_from, find
 
+Merge = Callable[[str, Entry | None, Entry, Entry], Entry | Conflict]
+"""Merges by line the base's, our and their versions of a path. The result's kind does not count."""
 
-def applied(trees: Trees, current: TreeId, change: Sequence[Delta]) -> NewTrees:
-    """The tree `current` with a change made. Each path must match its before or its after image."""
-    conflicts: dict[str, str] = {}
-    wanted: dict[str, Entry | None] = {}
+
+def applied(trees: Trees, current: TreeId, change: Sequence[Delta], merge: Merge) -> NewTrees:
+    """The tree `current` with a change merged into it."""
+    results: dict[str, Entry | Conflict | None] = {}
     for path, before, after in change:
         found = _file_at(trees, current, path)
-        if found not in (before, after):
-            conflicts[path] = ": it was changed" if found else ": it is missing or ignored"
-        elif found != after:
-            wanted[path] = after
-    for path in _displaced(trees, current, [path for path, entry in wanted.items() if entry]):
-        if path not in wanted:
-            conflicts[path] = ": a file and a directory would need the same name"
-    if conflicts:
-        headline = f"{plural(len(conflicts), 'path')} of the workspace cannot take the change"
-        hint = "nothing was written; `aip restore` replaces the workspace, and saves it first"
-        raise path_error("conflict", headline, conflicts, hint)
-    return editing.edit(trees, current, edits_from(wanted.items()))
+        if not merging.is_settled(before, found, after):
+            results[path] = _merged(path, before, found, after, merge)
+        elif found == before != after:
+            results[path] = after
+    written = [path for path, result in results.items() if isinstance(result, Entry)]
+    for path in displaced(trees, current, written):
+        if path not in results:
+            cause = "a file and a directory would need the same name"
+            results[path] = Conflict(path=path, cause=cause)
+    if conflicts := [each for each in results.values() if isinstance(each, Conflict)]:
+        way_on = "`markers` writes the conflicts into the files"
+        if not all(conflict.lines for conflict in conflicts):
+            way_on = "`aip restore` replaces the workspace, and saves it first"
+        raise merging.conflicts_refused(
+            conflicts, "the workspace", f"nothing was written; {way_on}"
+        )
+    wanted = ((path, each) for path, each in results.items() if not isinstance(each, Conflict))
+    return editing.edit(trees, current, edits_from(wanted))
+
+
+def _merged(
+    path: str, base: Entry | None, ours: Entry | None, theirs: Entry | None, merge: Merge
+) -> Entry | Conflict:
+    sides = [Version(side.kind, side.id) if side else None for side in (base, ours, theirs)]
+    if isinstance(plan := merging.combine(*sides), str):
+        return Conflict(path=path, cause=plan)
+    assert ours and theirs
+    result = {ours.id: ours, theirs.id: theirs}.get(ObjectId(plan.id or ""))
+    merged = result or merge(path, base, ours, theirs)
+    return replace(merged, kind=plan.kind) if isinstance(merged, Entry) else merged
 
 
 def _file_at(trees: Trees, root: TreeId, path: str) -> Entry | None:
@@ -37,18 +62,18 @@ def _file_at(trees: Trees, root: TreeId, path: str) -> Entry | None:
     return found if found and found.kind != "dir" else None
 
 
-def _displaced(trees: Trees, root: TreeId, written: Sequence[str]) -> list[str]:
+def displaced(trees: Trees, root: TreeId, written: Sequence[str]) -> list[str]:
     """The files that stand where these paths need a directory, or below one of them."""
     above = {directory for path in written for directory in paths.ancestors(path)}
-    displaced = [path for path in above if _file_at(trees, root, path)]
+    in_the_way = [path for path in above if _file_at(trees, root, path)]
     for path in written:
         if (found := find(trees, root, path)) and found.kind == "dir":
-            displaced += [
+            in_the_way += [
                 paths.join(directory, entry.name)
                 for directory, contents in directories_below(trees, path, found)
                 for entry in contents.files
             ]
-    return displaced
+    return in_the_way
 
 
 def protected(deltas: Sequence[Delta], is_ignored: Callable[[str], bool]) -> list[str]:

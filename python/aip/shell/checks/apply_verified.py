@@ -6,12 +6,13 @@ from aip.core.judge.reasons import Reason
 from aip.core.judge.verification import VerifyOptions
 from aip.core.results.verified_apply import VerifiedApplication
 from aip.shell.checks.verify import verify
+from aip.shell.interop.resolver import Resolver
 from aip.shell.run.runner import RunContext
 from aip.shell.workspace.restore import RestoreRequest, change_workspace, record_applied
 
 
 def apply_verified(
-    context: RunContext, request: RestoreRequest, asked: VerifyOptions
+    context: RunContext, resolver: Resolver, request: RestoreRequest, asked: VerifyOptions
 ) -> VerifiedApplication:
     store, workspace, dry_run = context.store, context.source, request.dry_run
     result = change_workspace(store, workspace, replace(request, dry_run=True))
@@ -23,13 +24,15 @@ def apply_verified(
             **asdict(result), status="not_run", reason=reason, verification=None
         )
     derived, saved = record_applied(store, workspace, request)
-    checked = verify(context, derived, asked)
+    checked = verify(context, resolver, derived, asked)
     if checked.status == "pass":
         result = change_workspace(
             store, workspace, replace(request, verified=store.tree_of(derived))
         )
     else:
-        result = replace(result, changes=[], saved=saved, kept=[], split=[], dry_run=False)
+        result = replace(
+            result, changes=[], saved=saved, kept=[], split=[], merged=[], dry_run=False
+        )
     return VerifiedApplication(
         **asdict(result), status=checked.status, reason=checked.reason, verification=checked
     )

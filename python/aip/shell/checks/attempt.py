@@ -4,15 +4,18 @@ import os
 import signal
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from aip.core.errors import AipError, printable
-from aip.core.model.ids import StateId
 from aip.core.model.objects import Intent
 from aip.core.results.types import Snapshot
 from aip.core.run.command import ProcessResult
+from aip.shell.interop.resolver import Resolver
 from aip.shell.places.place import Subject
 from aip.shell.places.state_copy import StateCopy
 from aip.shell.run.process import Inherited
 from aip.shell.run.runner import RunContext, open_runner, open_stage
+from aip.shell.store.circumstances import Circumstances
 from aip.shell.store.faults import translated_errors
 from aip.shell.workspace import recording
 from aip.shell.workspace.recording import SnapshotRequest
@@ -20,13 +23,18 @@ from aip.shell.workspace.recording import SnapshotRequest
 
 def attempt(
     context: RunContext,
-    base: StateId,
+    resolver: Resolver,
+    named: str | None,
     argv: Sequence[str],
     *,
     intent: Intent,
     label: str | None,
     streams: Inherited,
 ) -> Snapshot:
+    head = context.store.head()
+    base, commit = resolver.bases.for_attempt() if named is None else (resolver.state(named), None)
+    found = Circumstances.of_state(context.store, base)
+    found = replace(found, commit=commit or found.commit)
     with (
         open_stage(context, "attempt", [argv]) as stage,
         open_runner(context, stage, Subject(state=base), StateCopy) as runner,
@@ -42,14 +50,14 @@ def attempt(
         try:
             _require_success(argv[0], ended)
             with translated_errors():
-                result, seen = recording.snapshot(
-                    context.store, copy.workspace, request, copy.own_scope()
+                result, seen = recording.snapshot_copy(
+                    context.store, copy.workspace, copy.own_scope(), request, found
                 )
         except AipError as error:
             raise copy.kept(error, "nothing was recorded") from error
         os.unlink(copy.home.unsaved)
         copy.adopt(seen)
-    return result
+    return replace(result, from_workspace=bool(commit) and base != head)
 
 
 def _require_success(program: str, ended: ProcessResult) -> None:

@@ -61,7 +61,13 @@ class _Assignment:
 
 
 def cluster_executor(
-    context: RunContext, job: Job, *, address: str, via: str, allow: Sequence[str]
+    context: RunContext,
+    job: Job,
+    redactor: Redactor,
+    *,
+    address: str,
+    via: str,
+    allow: Sequence[str],
 ) -> Executor:
     extras.require("distributed", "cluster")
     if context.options.with_paths or read_settings(context.source.root).config.run.with_paths:
@@ -88,7 +94,7 @@ def cluster_executor(
         )
         with _connect(address) as client, client.as_current():
             push(context.store, via, [*states, *(b for s in subjects for b in s.bases)], allow)
-            return _gather(context, client, assignment, subjects)
+            return _gather(context, client, assignment, subjects, redactor)
 
     return execute
 
@@ -104,7 +110,11 @@ def _connect(address: str) -> Any:
 
 
 def _gather(
-    context: RunContext, client: Any, assignment: _Assignment, subjects: Sequence[Subject]
+    context: RunContext,
+    client: Any,
+    assignment: _Assignment,
+    subjects: Sequence[Subject],
+    redactor: Redactor,
 ) -> list[Trial]:
     """Dask runs a lost worker's task again elsewhere. Each result is published as it arrives."""
     import distributed
@@ -122,7 +132,7 @@ def _gather(
                     distributed.wait(waiting, _POLL_SECONDS, "FIRST_COMPLETED")
                 for number, future in enumerate(futures):
                     if number not in results and future.done() and future.status != "lost":
-                        results[number] = _receive(context.store, future, states[number])
+                        results[number] = _receive(context.store, future, states[number], redactor)
                 if why == _LOST and context.cancelled:
                     stop.set()
                     deadline, why = time.monotonic() + _CANCEL_SECONDS, CANCELLED
@@ -142,7 +152,7 @@ def _has_workers(client: Any) -> bool:
     return False
 
 
-def _receive(store: Store, future: Any, state: StateId) -> Trial:
+def _receive(store: Store, future: Any, state: StateId, redactor: Redactor) -> Trial:
     import distributed
 
     try:
@@ -158,7 +168,6 @@ def _receive(store: Store, future: Any, state: StateId) -> Trial:
     if evidence.state != state:
         return replace(_LOST, cause="the worker answered about another state")
     # The worker does not know this machine's secrets, which the arguments may have carried there.
-    redactor = Redactor(os.environ, enabled=evidence.redacted)
     with store.transaction() as txn:
 
         def stored(stream: Stream) -> Stream:

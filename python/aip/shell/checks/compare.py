@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from aip.core import names
 from aip.core.diff.representations import Stat
-from aip.core.errors import AipError, printable
+from aip.core.errors import AipError, printable, storable
 from aip.core.judge import alterations, candidates, comparison, cross, table
 from aip.core.judge.case import Case, Trial, alone, failing_everywhere, unchecked
 from aip.core.judge.comparison import Comparison, Row, Size
@@ -18,14 +18,18 @@ from aip.core.model.objects import Intent
 from aip.core.model.trees import EMPTY_ID
 from aip.core.rules.path_patterns import MalformedPattern, Patterns
 from aip.core.run.command import Command
+from aip.core.secrets.redaction import Redactor
 from aip.shell.checks.execution import local_executor
 from aip.shell.checks.judging import Asked, Judge, Ruling, derive
 from aip.shell.checks.trials import CANCELLED, Executor, Job
+from aip.shell.interop.resolver import Resolver
 from aip.shell.places.place import Subject
-from aip.shell.places.stage import Stage
+from aip.shell.places.stage import Stage, dotenv_of, redactor_with
+from aip.shell.places.survey import take_survey
 from aip.shell.run.process import Standby
 from aip.shell.run.runner import RunContext, open_stage
 from aip.shell.store import diffing, queries, references
+from aip.shell.store.circumstances import commit_of
 from aip.shell.store.store import Store, open_store
 
 
@@ -47,17 +51,21 @@ class CompareRequest(Struct, frozen=True, kw_only=True):
 
 def compare(
     context: RunContext,
+    resolver: Resolver,
     request: CompareRequest,
-    elsewhere: Callable[[Job], Executor] | None = None,
+    elsewhere: Callable[[Job, Redactor], Executor] | None = None,
 ) -> Comparison:
     """The trials run here, unless `elsewhere` gives an executor."""
-    contest = _Contest(context, request)
+    contest = _Contest(context, resolver, request)
     job = contest.judge.job
     with ExitStack() as stack:
         # The stage mostly waits on the kernel, and these diffs load the trees that the runs need.
         sizes = stack.enter_context(ThreadPoolExecutor(1)).submit(contest.sizes)
         if elsewhere:
-            return contest.hold(elsewhere(job), None, sizes.result())
+            survey = take_survey(context.store, context.source)
+            secrets = dotenv_of(context.source.root, survey)
+            contest.judge.redactor = redactor_with(secrets, {}, enabled=context.options.redact)
+            return contest.hold(elsewhere(job, contest.judge.redactor), None, sizes.result())
         context = replace(context, standby=Standby(stack))
         try:
             stage = stack.enter_context(open_stage(context, "check", [request.command.argv]))
@@ -71,26 +79,27 @@ def compare(
 
 
 class _Contest:
-    def __init__(self, context: RunContext, request: CompareRequest) -> None:
+    def __init__(self, context: RunContext, resolver: Resolver, request: CompareRequest) -> None:
         self._context, self._request, store = context, request, context.store
         if (request.intent is None) == (not request.states):
             raise AipError("usage", "give either an intent or some states to compare")
-        named = list(dict.fromkeys(references.state(store, state) for state in request.states))
+        base = resolver.optional(request.base)
+        given = dict(zip(request.states, resolver.states(request.states, base), strict=True))
+        named = list(dict.fromkeys(given.values()))
+        given |= {request.base: base} if request.base and base else {}
+        self._typed = {name: state for name, state in given.items() if resolver.is_outside(name)}
         self._earlier: list[StateId] = []
         if request.intent is not None:
             named, self._earlier = queries.tips(store, references.intent(store, request.intent))
-        base = candidates.base_of(named, store.state)
-        if request.base is not None:
-            base = references.state(store, request.base)
-        # The empty root state has nothing to run.
-        self._base = base if base and store.parent_of(base) else None
+        self._base = candidates.unless_root(base or resolver.bases.of(named))
+        self._git_moved = bool(self._base and resolver.bases.has_left(self._base))
         self._tips = [state for state in named if state != self._base]
         self._states = [*filter(None, [self._base]), *self._tips] if self._tips else []
         source = self._base or (named[0] if len(named) == 1 else None)
-        self.judge = Judge(context, source, [request.command], request.asked)
+        self.judge = Judge(context, resolver.bases, source, [request.command], request.asked)
         self._evaluated = {state: state for state in self._states}
         if request.tests_from is not None:
-            trusted = references.state(store, request.tests_from)
+            trusted = resolver.state(request.tests_from)
             self._evaluated = _with_tests(store, self._states, trusted, request.protect)
 
     def sizes(self) -> dict[StateId, Size]:
@@ -144,6 +153,7 @@ class _Contest:
             cancelled=self._context.cancelled,
             cwd=judge.directory or ".",
             no_view=stage.no_view if stage else None,
+            git_moved=self._git_moved,
         )
 
     def _cases(
@@ -204,6 +214,8 @@ class _Contest:
         return Row(
             state=state,
             evaluated=ruling.state,
+            names=[storable(name) for name, each in self._typed.items() if each == state],
+            commit=commit_of(store, state),
             labels=labels,
             title=store.load(intents[0], Intent).title if intents else None,
             result=finding.result,

@@ -29,6 +29,7 @@ from aip.core.run.command import Command
 from aip.core.run.redirect import stem
 from aip.core.secrets.redaction import Redactor
 from aip.shell.checks.trials import Executor, Job
+from aip.shell.interop.bases import Bases
 from aip.shell.places.place import Subject
 from aip.shell.places.stage import Stage
 from aip.shell.run.runner import RunContext
@@ -84,24 +85,30 @@ class Judge:
     one, so that no candidate can loosen its own check."""
 
     def __init__(
-        self, context: RunContext, source: StateId | None, commands: Sequence[Command], asked: Asked
+        self,
+        context: RunContext,
+        bases: Bases,
+        source: StateId | None,
+        commands: Sequence[Command],
+        asked: Asked,
     ) -> None:
-        self._context, self._store = context, context.store
+        self._context, self._store, self._bases = context, context.store, bases
         self.config = config_of(self._store, source) if source else config.Config()
         settings = self.config.judge
         self.policy = Policy(
             accept_test_changes=asked.accept_test_changes or settings.accept_test_changes,
+            allow_unread=context.options.allow_unread or settings.allow_unread,
             known_failures=(*asked.known_failures, *settings.known_failures),
         )
         self.job = Job(
             commands=commands,
             reports=self.config.verify.junit,
             junit=asked.junit or settings.junit,
-            allow_unread=context.options.allow_unread or settings.allow_unread,
+            allow_unread=self.policy.allow_unread,
             known_failures=self.policy.known_failures,
         )
         self.directory = context.options.cwd or ""
-        self._redactor = Redactor(os.environ, enabled=context.options.redact)
+        self.redactor = Redactor(os.environ, enabled=context.options.redact)
         try:
             self._is_test = TestPaths(settings.tests)
         except MalformedPattern as cause:
@@ -110,7 +117,7 @@ class Judge:
 
     def sit_at(self, stage: Stage) -> None:
         """It knows where the commands run, and the secrets of the workspace's `.env` files."""
-        self.directory, self._redactor = stage.cwd, stage.redactor()
+        self.directory, self.redactor = stage.cwd, stage.redactor()
 
     def case(
         self, state: StateId, trials: Sequence[Trial], base: StateId | None, before: Sequence[Trial]
@@ -125,7 +132,13 @@ class Judge:
             path for path in sorted(changed) if store.forest.find(store.tree_of(state), path)
         ]
         found = alterations.alterations_of(deltas, self.sight(before), rewritten)
-        return Case(trials=trials, base=before, alterations=found, policy=self.policy)
+        return Case(
+            trials=trials,
+            base=before,
+            alterations=found,
+            left_out=self._bases.left_out(base, state),
+            policy=self.policy,
+        )
 
     def sight(self, before: Sequence[Trial]) -> Sight:
         hosts = alterations.hosts_in(worst_of(trial.report for trial in before))
@@ -151,9 +164,11 @@ class Judge:
             held[state] = replace(held[state], control=trial)
         edits = {}
         for state, case in held.items():
-            if further_runs.wants_rerun(case, has_test_paths) and case.is_vindicated:
+            if not further_runs.wants_rerun(case, has_test_paths):
+                continue
+            if case.is_vindicated:
                 held[state] = replace(case, rerun=case.control)
-            elif further_runs.wants_rerun(case, has_test_paths):
+            else:
                 edits[state] = dict(case.alterations.undoing)
         for state, trial in self._trials_with(edits, held, base, execute).items():
             held[state] = replace(held[state], rerun=trial)
@@ -209,7 +224,7 @@ class Judge:
             directory=self.directory or ".",
             result=finding.result,
             reason=finding.reason or "",
-            cause=self._redactor.text(finding.cause or ""),
+            cause=self.redactor.text(finding.cause or ""),
             evidence=tuple(dict.fromkeys(key for trial in trials for key in trial.evidence)),
             waived=(*waived, *(name for name, is_lifted in lifted.items() if is_lifted)),
             recorded_at=now(),
@@ -217,9 +232,7 @@ class Judge:
 
     @cached_property
     def _texts(self) -> tuple[str, ...]:
-        return tuple(
-            shlex.join(self._redactor.texts(command.argv)) for command in self.job.commands
-        )
+        return tuple(shlex.join(self.redactor.texts(command.argv)) for command in self.job.commands)
 
     @cached_property
     def _words(self) -> list[str]:

@@ -21,24 +21,32 @@ from aip.core.run.command import Command
 from aip.shell.checks import approvals, compile_gate
 from aip.shell.checks.judging import Asked, Judge, Ruling, config_of
 from aip.shell.checks.trials import CANCELLED, run_job
+from aip.shell.interop.resolver import Resolver
 from aip.shell.places.place import Place, Subject
 from aip.shell.places.stage import Stage
 from aip.shell.run.runner import Run, RunContext, Runner, open_stage, publish
 from aip.shell.run.warden import is_runnable
-from aip.shell.store import references
+from aip.shell.store import circumstances
 from aip.shell.store.store import Store
+from aip.shell.workspace.settings import read_settings
 
 
-def verify(context: RunContext, state: StateId, asked: VerifyOptions) -> Verification:
+def verify(
+    context: RunContext, resolver: Resolver, reference: str, asked: VerifyOptions
+) -> Verification:
     store = context.store
     if asked.baseline is not None and asked.no_baseline:
         raise AipError("usage", "a baseline cannot be both named and skipped")
     timeout = durations.seconds(asked.timeout)
-    base = candidates.base_of([state], store.state)
-    if asked.baseline is not None:
-        named = references.state(store, asked.baseline)
-        base = named if store.parent_of(named) else None
+    named = resolver.optional(asked.baseline)
+    state = resolver.state(reference, named)
+    base = candidates.unless_root(named or resolver.bases.of([state]))
     settings, edited = _settings(store, state, [base, store.parent_of(state)])
+    if not settings.commands and circumstances.revisions(store).keys() & {base, state}:
+        # An `aip.toml` that is not committed is in no revision.
+        settings = replace(
+            settings, commands=read_settings(context.source.root).config.verify.commands
+        )
     texts = list(asked.run or settings.commands)
     setting = None if asked.run else f"{paths.CONFIG_FILE}: verify.commands"
     argvs = {text: trust.split(text, setting) for text in texts}
@@ -66,7 +74,7 @@ def verify(context: RunContext, state: StateId, asked: VerifyOptions) -> Verific
         accept_test_changes=asked.accept_test_changes,
         known_failures=asked.known_failures,
     )
-    judge = Judge(context, base or state, commands, wishes)
+    judge = Judge(context, resolver.bases, base or state, commands, wishes)
     judge.job = replace(judge.job, reports=settings.junit and judge.job.reports)
     with ExitStack() as stack:
         try:

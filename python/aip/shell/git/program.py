@@ -1,25 +1,56 @@
-"""Runs Git, never to change a user's repository. Any failure is an error: AIP does not guess."""
+"""Runs Git. Any failure is an error: AIP does not guess."""
 
 import os
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from aip.core.errors import AipError, printable
 
 # Git's other variables may describe another repository, as they do inside a hook.
-_INHERITED = ("GIT_CONFIG_", "GIT_EXEC_PATH")
+_INHERITED = (
+    *("GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_ATTR_NOSYSTEM", "GIT_AUTHOR_", "GIT_COMMITTER_"),
+    *("GIT_LFS_", "GIT_SSH", "GIT_SSL_", "GIT_HTTP_", "GIT_PROXY_", "GIT_ASKPASS"),
+)
 _QUESTION_BYTES = 8192
 """No pipe is smaller, so writing this much cannot block while Git waits to be read."""
 _ANSWER_FIELDS = 4
 
 
-def ask(top: str, *arguments: str, may_find_nothing: bool = False) -> str:
-    with _start(top, top, arguments) as git:
-        output, complaint = git.communicate()
-    if git.returncode not in (0, int(may_find_nothing)):
-        raise _failed(top, complaint)
-    return output.decode(errors="surrogateescape")
+class Answer(NamedTuple):
+    status: int
+    output: bytes
+    complaint: str
+
+    @property
+    def text(self) -> str:
+        return self.output.decode(errors="surrogateescape")
+
+
+def run(
+    directory: str, arguments: Sequence[str], stdin: bytes = b"", variables: Mapping[str, str] = {}
+) -> Answer:
+    """Git looks for a repository in `directory`, and no higher."""
+    with _start(directory, arguments, variables=variables) as git:
+        try:
+            output, complaint = git.communicate(stdin)
+        except BaseException:
+            git.terminate()
+            raise
+    return Answer(git.returncode, output, complaint.decode(errors="replace"))
+
+
+def ask(top: str, *arguments: str, stdin: bytes = b"", may_find_nothing: bool = False) -> str:
+    answer = run(top, [f"--work-tree={top}", *arguments], stdin)
+    if answer.status not in (0, int(may_find_nothing)):
+        raise failed(top, answer.complaint)
+    return answer.text
+
+
+def listed(items: Iterable[str], end: str = "\0") -> bytes:
+    """For Git's standard input."""
+    return end.join([*items, ""]).encode(errors="surrogateescape")
 
 
 def init(directory: str) -> None:
@@ -35,8 +66,8 @@ class Matcher:
         # Nobody reads its warnings until it fails, so they must not fill a pipe.
         self._complaints = _nameless_file()
         try:
-            arguments = (*settings, "check-ignore", *options)
-            self._top, self._git = top, _start(top, work_tree, arguments, self._complaints)
+            arguments = (f"--work-tree={work_tree}", *settings, "check-ignore", *options)
+            self._top, self._git = top, _start(top, arguments, self._complaints)
         except BaseException:
             os.close(self._complaints)
             raise
@@ -70,7 +101,8 @@ class Matcher:
         while missing:
             if not (part := os.read(stdout.fileno(), 1 << 16)):
                 self._git.wait()
-                raise _failed(self._top, os.pread(self._complaints, 1 << 20, 0))
+                complaint = os.pread(self._complaints, 1 << 20, 0)
+                raise failed(self._top, complaint.decode(errors="replace"))
             parts.append(part)
             missing -= part.count(0)
         fields = iter(b"".join(parts).decode(errors="surrogateescape").split("\0")[:-1])
@@ -89,7 +121,10 @@ def _nameless_file() -> int:
 
 
 def _start(
-    top: str, work_tree: str, arguments: Sequence[str], stderr: int = subprocess.PIPE
+    top: str,
+    arguments: Sequence[str],
+    stderr: int = subprocess.PIPE,
+    variables: Mapping[str, str] = {},
 ) -> "subprocess.Popen[bytes]":
     environment = {
         name: value
@@ -98,9 +133,9 @@ def _start(
     }
     # Git still finds the repository itself, and so checks who owns it, but it looks no higher.
     environment["GIT_CEILING_DIRECTORIES"] = os.path.dirname(top)
-    environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_FLUSH": "1"}
+    environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_FLUSH": "1", "LANGUAGE": "en", **variables}
     # An empty fsmonitor setting keeps Git from starting a daemon or a hook.
-    argv = ["git", "-C", top, f"--work-tree={work_tree}", "-c", "core.fsmonitor=", *arguments]
+    argv = ["git", "-C", top, "-c", "core.fsmonitor=", *arguments]
     try:
         return subprocess.Popen(
             argv,
@@ -111,12 +146,15 @@ def _start(
             start_new_session=True,
         )
     except OSError as cause:
-        message = f"{printable(top)} is a Git checkout, but git cannot be run: {cause.strerror}"
-        raise AipError("git-failed", message, "install Git: AIP asks it what to ignore") from None
+        hint = "install Git: AIP needs it in a checkout, and to merge or patch files"
+        raise AipError("git-failed", f"git cannot be run: {cause.strerror}", hint) from None
 
 
-def _failed(top: str, complaint: bytes) -> AipError:
-    lines = complaint.decode(errors="replace").strip().splitlines() or ["it gave no answer"]
-    said = next((line for line in lines if line.startswith("fatal: ")), lines[-1])
-    message = printable(f"Git cannot say what it ignores in {top}: {said}")
+def last_word(complaint: str) -> str:
+    lines = complaint.strip().splitlines() or ["it gave no answer"]
+    return printable(next((line for line in lines if line.startswith("fatal: ")), lines[-1]))
+
+
+def failed(top: str, complaint: str) -> AipError:
+    message = f"Git failed in {printable(top)}: {last_word(complaint)}"
     return AipError("git-failed", message, "make `git status` work there, and try again")

@@ -110,17 +110,11 @@ class Stage:
 
     @cached_property
     def dotenv(self) -> dict[str, str]:
-        """The variables of the workspace's `.env` files, which a command may print."""
-        found = (f"{self.source.root}/{path}" for path in self.survey.having("dependency"))
-        texts = (read_text(path, limits.CONFIG_BYTES) for path in found if os.path.isfile(path))
-        return {name: value for text in texts for name, value in dotenv_variables(text).items()}
+        return dotenv_of(self.source.root, self.survey)
 
     def redactor(self, declared: Mapping[str, str] = {}) -> Redactor:
         """For all that is stored of its commands. `declared` adds to their environment."""
-        known = {**self.dotenv, **os.environ, **declared}
-        # Where both set a variable, either value may be printed.
-        known |= {f"{name} in .env": v for name, v in self.dotenv.items() if v != known[name]}
-        return Redactor(known, enabled=self.options.redact)
+        return redactor_with(self.dotenv, declared, enabled=self.options.redact)
 
     @property
     def top(self) -> str:
@@ -249,6 +243,22 @@ class Stage:
         except OSError as cause:
             return _unwatchable(cause)
         return None
+
+
+def dotenv_of(root: str, survey: Survey) -> dict[str, str]:
+    """The variables of the workspace's `.env` files, which a command may print."""
+    found = (f"{root}/{path}" for path in survey.having("dependency"))
+    texts = (read_text(path, limits.CONFIG_BYTES) for path in found if os.path.isfile(path))
+    return {name: value for text in texts for name, value in dotenv_variables(text).items()}
+
+
+def redactor_with(
+    dotenv: Mapping[str, str], declared: Mapping[str, str], *, enabled: bool
+) -> Redactor:
+    known = {**dotenv, **os.environ, **declared}
+    # Where both set a variable, either value may be printed.
+    known |= {f"{name} in .env": value for name, value in dotenv.items() if value != known[name]}
+    return Redactor(known, enabled=enabled)
 
 
 def _remove(layer: Layer, home: homes.CopyHome) -> None:

@@ -52,7 +52,6 @@ def take_survey(store: Store, workspace: Workspace) -> Survey:
             if storable(path) == path
         }
 
-    tree = store.tree_of(store.head())
     try:
         seen = workspace.observe(store, scopes.for_restoring(store))
     except (AipError, OSError) as error:
@@ -64,8 +63,7 @@ def take_survey(store: Store, workspace: Workspace) -> Survey:
         )
         ignored = {p: role for p, role in known.items() if role not in ("other", "module")}
         return Survey(ignored=ignored, problem=cause.replace("\n  ", ": "))
-    deltas = list(store.forest.diff(tree, seen.tree))
-    workspace.remember(seen, tree, deltas)
+    tree, deltas = workspace.anchor(store, seen)
     left_out, empty = unrecorded(seen)
     return Survey(
         tree=tree,

@@ -1,6 +1,6 @@
 """Compares two stored states."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import get_args
 
 from aip.core import limits, paths
@@ -15,7 +15,12 @@ from aip.shell.system.progress import phase
 
 
 def diff(
-    store: Store, before: StateId | None, after: StateId, style: DiffStyle, only: Sequence[str] = ()
+    store: Store,
+    before: StateId | None,
+    after: StateId,
+    style: DiffStyle,
+    only: Sequence[str] = (),
+    show: Callable[[Change, bytes, bytes, DiffStyle], Representation] = represent,
 ) -> Diff:
     if style not in (styles := get_args(DiffStyle)):
         raise AipError("invalid-argument", f"the style must be one of {', '.join(styles)}")
@@ -43,7 +48,7 @@ def diff(
             shown: Representation = TooLarge()
             if large.isdisjoint(needed):
                 old, new = (next(contents) if artifact else b"" for artifact in needed)
-                shown = represent(change, old, new, style)
+                shown = show(change, old, new, style)
             described.append(
                 FileDiff(
                     path=change.path,

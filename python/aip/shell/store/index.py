@@ -177,14 +177,15 @@ class Index:
         with self._db:
             yield
 
-    def add_places(self, places: Sequence[PlaceRow]) -> None:
-        """Many rows to a statement, which is twice as fast as `executemany`."""
+    def add_places(self, places: Sequence[PlaceRow], *, pack: int = 0, shift: int = 0) -> None:
+        """The records may have moved to another `pack`, and by `shift` bytes."""
+        # Many rows to a statement is twice as fast as `executemany`.
         most = _BATCH // len(RecordPlace._fields)
         for start in range(0, len(places), most):
             batch = places[start : start + most]
             values: list[object] = []
-            for key, code, pack, offset, length, size in batch:
-                values += (bytearray(key), code, pack, offset, length, size)
+            for key, code, own, offset, length, size in batch:
+                values += (bytearray(key), code, pack or own, offset + shift, length, size)
             rows = ",".join(["(?,?,?,?,?,?)"] * len(batch))
             self._db.execute(f"INSERT OR REPLACE INTO objects VALUES {rows}", values)
 

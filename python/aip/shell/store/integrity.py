@@ -38,7 +38,7 @@ def _verify_all(store: Store) -> Verified:
     with store.consistent():
         graph = store.graph()
         result = _finish(store, graph, graph.visit_everything())
-        named = {store.head(), *store.labels().values()}
+        named = {*store.heads(), *store.labels().values()}
         if not store.listings_match(graph.catalogued) or not named <= graph.states.keys():
             hint = "run `aip repair` to rebuild it"
             raise AipError("damaged", "the store's index disagrees with its packs", hint)

@@ -6,31 +6,42 @@ It imports almost nothing, as it runs before the CLI has loaded.
 import os
 
 from aip.shell.system.engine import pack_name
-from aip.shell.system.git_directories import git_directory, is_linked_worktree, upward
+from aip.shell.system.git_directories import (
+    common_directory,
+    git_directory,
+    is_linked_worktree,
+    upward,
+)
 
 FORMAT = 2
 LAST_PACK = 99_999_999
 _BELOW_TOP = "aip-roots"
-RECENT = ".recent"
-"""The suffix of the small file that amends a stamp cache."""
 
 
 class Layout:
-    def __init__(self, root: str, directory: str | None = None) -> None:
+    """`directory` is the store. `private` has what belongs to the workspace at `root` alone, and is
+    another directory if the store is shared with it."""
+
+    def __init__(self, root: str, directory: str | None = None, private: str | None = None) -> None:
         self.root = root
         self.directory = directory = directory or os.path.join(root, ".aip")
         self.format = f"{directory}/format"
         self.index = f"{directory}/index.sqlite"
         self.packs = f"{directory}/packs"
         self.lock = f"{directory}/lock"
-        self.stamps = f"{directory}/stamps"
-        self.caches = (self.stamps + RECENT, self.stamps)
-        """They refer to stored objects, so they must go when any may have been lost."""
         self.bare_rules = f"{directory}/bare-rules"
-        self.seen_rules = f"{directory}/seen-rules"
-        self.roots = f"{directory}/roots"
-        self.traits = f"{directory}/traits"
-        self.watch = f"{directory}/watch"
+        self.clones = f"{directory}/clones"
+        """Has a private directory for each other checkout that was read."""
+        self.private = private = private or directory
+        self.is_guest = private != directory
+        self.token = f"{private}/token"
+        """Tells a guest's names from those of a removed worktree that was called the same."""
+        self.workspace_lock = f"{private}/workspace-lock"
+        self.stamps = f"{private}/stamps"
+        self.seen_rules = f"{private}/seen-rules"
+        self.roots = f"{private}/roots"
+        self.traits = f"{private}/traits"
+        self.watch = f"{private}/watch"
 
     def pack(self, number: int) -> str:
         return f"{self.packs}/{pack_name(number)}"
@@ -66,12 +77,29 @@ def in_git(root: str, top: str, git: str) -> Layout:
     return Layout(root, os.path.join(os.path.realpath(git), inside))
 
 
+def shared_places(root: str, top: str, git: str) -> list[Layout]:
+    """For a linked worktree, where the main checkout's store belongs, and where it may still be."""
+    if (common := os.path.realpath(common_directory(git))) == os.path.realpath(git):
+        return []
+    places = [in_git(root, top, common).directory]
+    if os.path.basename(common) == ".git":
+        places.append(os.path.normpath(f"{common}/../{os.path.relpath(root, top)}/.aip"))
+    private = in_git(root, top, git).directory + "-worktree"
+    return [Layout(root, place, private) for place in places]
+
+
 def locate(root: str) -> Layout | None:
     """The store of the repository at exactly this real path."""
+    checkouts = []
     for top in upward(root):
-        if (git := git_directory(top)) and (layout := in_git(root, top, git)).exists():
-            return layout
-    return layout if (layout := Layout(root)).exists() else None
+        if git := git_directory(top):
+            if (layout := in_git(root, top, git)).exists():
+                return layout
+            checkouts.append((top, git))
+    if (layout := Layout(root)).exists():
+        return layout
+    shared = shared_places(root, *checkouts[0]) if checkouts else []
+    return next((each for each in shared if each.exists() and each.follows_git()), None)
 
 
 def discover(start: str) -> Layout | None:

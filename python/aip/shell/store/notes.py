@@ -11,6 +11,8 @@ from aip.shell.store.records import NOTE_CODE, RecordPlace
 
 LAST_NOTE = "last-note"
 """The name under which the index says where the newest note lies."""
+GENERATION = "generation"
+"""Its value changes whenever objects may have been lost. No note has it either."""
 
 
 class Note(msgspec.Struct, frozen=True, kw_only=True):

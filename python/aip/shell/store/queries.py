@@ -32,6 +32,7 @@ from aip.core.results.types import (
     StateInfo,
 )
 from aip.shell.store import verdicts
+from aip.shell.store.circumstances import commit_of
 from aip.shell.store.store import Store
 
 
@@ -123,6 +124,7 @@ def state(store: Store, identity: StateId) -> StateInfo:
     [entry] = _entries(store, store.load_by_id([identity], State), results, made)
     return StateInfo(
         **msgspec.structs.asdict(entry),
+        commit=commit_of(store, identity),
         verdicts=verdicts.standing(store, identity),
         evidence=evidence(store, identity),
         decisions=made,

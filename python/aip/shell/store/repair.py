@@ -16,7 +16,7 @@ from aip.shell.store.graph import Graph
 from aip.shell.store.index import Index
 from aip.shell.store.layout import Layout
 from aip.shell.store.locator import Locator
-from aip.shell.store.notes import LAST_NOTE, describe_place, read_notes
+from aip.shell.store.notes import GENERATION, LAST_NOTE, describe_place, read_notes
 from aip.shell.store.packs import Packs
 from aip.shell.store.records import CLASSES, RecordPlace, by_id
 from aip.shell.store.store import Store, read_format, store_over
@@ -47,7 +47,6 @@ def repair(layout: Layout) -> Repair:
             os.makedirs(layout.packs, 0o700, exist_ok=True)
             with closing(Index(None, create=True)) as index, closing(Packs(layout)) as packs:
                 result, unnoted = _Rebuild(layout, index, packs).run()
-                _remove(*layout.caches)
                 _install(index, layout)
             with (
                 store_over(layout, Index(layout.index)) as store,
@@ -89,7 +88,7 @@ def _remove(*doomed: str) -> None:
 
 
 def _is_pointer(name: str) -> bool:
-    return name == names.HEAD or name.startswith(names.LABEL)
+    return names.is_head(name) or name.startswith((names.LABEL, names.REVISION, names.DIRECTORY))
 
 
 class _Rebuild:
@@ -124,7 +123,7 @@ class _Rebuild:
                 }
             kept.setdefault(names.HEAD, self._store.states()[-1] if states else effects.ROOT_ID)
             index.forget_names()
-            index.set_names(kept.items())
+            index.set_names([*kept.items(), (GENERATION, os.urandom(8).hex())])
         result = Repair(
             objects=len(places),
             states=len(states),
@@ -134,7 +133,8 @@ class _Rebuild:
             lost_names=sorted(lost_names),
             damaged_states=integrity.affected_states(self._store, graph) if graph.faults else {},
         )
-        return result, {k: v for k, v in kept.items() if noted.get(k) != v and k != LAST_NOTE}
+        unnoted = kept.items() - noted.items()
+        return result, {k: v for k, v in sorted(unnoted) if k not in (LAST_NOTE, GENERATION)}
 
     def _walk(self, known: Mapping[ObjectId, RecordPlace], roots: Sequence[RecordPlace]) -> Graph:
         graph = Graph(Locator(self._index, known), self._packs, self._store.forest)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 
 from aip.core import limits, names
 from aip.core.errors import AipError, printable
-from aip.core.model import validity
+from aip.core.model import encoding, validity
 from aip.core.model.ids import (
     DecisionId,
     EvidenceId,
@@ -19,10 +19,12 @@ from aip.core.model.ids import (
     TreeId,
 )
 from aip.core.model.objects import Object, State, Tree
+from aip.core.model.trees import EMPTY_ID
 from aip.shell.store.faults import MISREAD, REPAIR, closed_to_this_user, damaged, translated_errors
 from aip.shell.store.forest import Forest
 from aip.shell.store.index import Index
 from aip.shell.store.layout import FORMAT, Layout
+from aip.shell.store.notes import GENERATION
 from aip.shell.store.packs import BATCH_BYTES, Packs
 from aip.shell.store.records import TYPE_NAMES, RecordPlace
 from aip.shell.system import engine, files
@@ -88,6 +90,7 @@ class Store:
         self.layout = layout
         self.forest = Forest(lambda identities: self.load_many(identities, Tree))
         self._index, self._packs = index, packs
+        self._held: dict[ObjectId, bytes] = {}
 
     # Objects
 
@@ -110,11 +113,18 @@ class Store:
     def read_many(self, identities: Sequence[ObjectId]) -> Iterator[bytes]:
         yield from self._read(self._places(identities))
 
+    def hold(self, content: bytes) -> ObjectId:
+        """Lets `read_file` find a file of a tree that is only planned."""
+        self._held[identity := encoding.artifact_id(content)] = content
+        return identity
+
     def read_file(self, tree: TreeId, path: str, limit: int) -> bytes:
         """The bytes of a regular file of a tree; none if there is no such file."""
         entry = self.forest.find(tree, path)
         if entry is None or entry.kind not in ("file", "exec"):
             return b""
+        if entry.id in self._held:
+            return self._held[entry.id]
         if self.size_of(entry.id) > limit:
             raise limits.exceeded(printable(path), limit, "bytes")
         return self.read(entry.id)
@@ -165,8 +175,28 @@ class Store:
         """The names that start with `prefix`, without it."""
         return self._index.names(prefix)
 
+    def own(self, name: str) -> str:
+        """What HEAD or the undo checkpoint of this workspace is called."""
+        if not self.layout.is_guest:
+            return name
+        token = files.read_regular(self.layout.token, 1 << 20, "storage") or b""
+        return f"{names.WORKTREE}{token.hex()}/{name}"
+
     def head(self) -> StateId:
-        return _named_state(self.name(names.HEAD))
+        """A guest's is the root state until it has one."""
+        value = self.name(self.own(names.HEAD))
+        if value is None and self.layout.is_guest:
+            return StateId(encoding.identify(State(tree=EMPTY_ID)))
+        return _named_state(value)
+
+    def heads(self) -> set[StateId]:
+        """Of every worktree, removed ones too."""
+        guests = self.names(names.WORKTREE).items()
+        found = [value for name, value in guests if names.is_head(names.WORKTREE + name)]
+        return set(map(_named_state, [self.name(names.HEAD), *found]))
+
+    def generation(self) -> str:
+        return self.name(GENERATION) or ""
 
     def label(self, label: str) -> StateId | None:
         value = self.name(names.LABEL + label)
@@ -232,23 +262,35 @@ class Store:
 
     # Writing
 
-    def lock(self) -> WriterLock:
-        return WriterLock(self.layout.lock)
+    def lock_workspace(self) -> WriterLock:
+        """For whoever moves this workspace's HEAD or writes its files. Taken before the store's."""
+        return WriterLock(self.layout.workspace_lock)
 
     @contextmanager
     def transaction(self, *, heal: bool = False) -> Iterator["Transaction"]:
         """Takes the lock. Everything put is published at the end of the block, or nothing is."""
-        with self.lock(), self.locked_transaction(heal=heal) as txn:
+        with self._lock(), self.locked_transaction(heal=heal) as txn:
             yield txn
 
     def locked_transaction(self, *, heal: bool = False) -> AbstractContextManager["Transaction"]:
         """A transaction for a caller that holds the lock."""
         from aip.shell.store.transaction import begin
 
-        if (read_format(self.layout) or FORMAT) < FORMAT:
-            # Format 2 only adds to format 1, but its readers must know that.
-            files.write_atomically(self.layout.format, b"%d\n" % FORMAT)
         return begin(self.layout, self._index, self._packs, heal=heal)
+
+    def long_transaction(self, *, heal: bool = False) -> AbstractContextManager["Transaction"]:
+        """One that takes the lock only to publish, so that others can write meanwhile."""
+        from aip.shell.store.spool import begin_spooled
+
+        return begin_spooled(self.layout, self._index, self._packs, self._lock(), heal=heal)
+
+    @contextmanager
+    def _lock(self) -> Iterator[None]:
+        with WriterLock(self.layout.lock):
+            if (read_format(self.layout) or FORMAT) < FORMAT:
+                # Format 2 only adds to format 1, but its readers must know that.
+                files.write_atomically(self.layout.format, b"%d\n" % FORMAT)
+            yield
 
     def _place(self, identity: ObjectId) -> RecordPlace:
         return self._places([identity])[0]

@@ -33,7 +33,7 @@ class Transaction:
     """With `heal`, an object counts as stored only if its stored copy is sound. `appender` is where
     the engine puts the files that it reads."""
 
-    def __init__(self, index: Index, packs: Packs, tail: "_Tail", *, heal: bool) -> None:
+    def __init__(self, index: Index, packs: Packs, tail: "Tail", *, heal: bool) -> None:
         self.appender = engine.Appender(tail.fd, tail.pack, tail.start)
         self.heal = heal
         self.healed: set[ObjectId] = set()
@@ -88,9 +88,9 @@ class Transaction:
         self._buffer[identity] = (code, data)
         self._buffered += len(data)
         if self._buffered >= _BUFFER_BYTES:
-            self._flush()
+            self.flush()
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         missing = self.missing(self._buffer)
         records = [
             (bytes.fromhex(key), code, data)
@@ -102,12 +102,13 @@ class Transaction:
                 self.appender.add(records, silent)
         self._buffer, self._buffered = {}, 0
 
-    def _seal(self) -> RecordPlace | None:
-        """Makes the appended records durable, and gives the place of the note that ends them."""
-        self._flush()
-        tail, offset = self._tail, self.appender.end
-        if offset == tail.start and not self._names:
-            return None
+    @property
+    def is_empty(self) -> bool:
+        return not (self._buffer or self._names) and self.appender.end == self._tail.start
+
+    def seal(self, tail: "Tail") -> RecordPlace:
+        """Makes the records durable, which now lie at `tail`. Gives the note that ends them."""
+        offset = tail.start + self.appender.end - self._tail.start
         note = Note(names=tuple(self._names.items()), at=position(tail.pack, offset))
         data, closer = msgspec.json.encode(note), engine.Appender(tail.fd, tail.pack, offset)
         with files.naming(tail.path):
@@ -118,51 +119,65 @@ class Transaction:
                 files.sync(tail.fd)
         return named(closer.take(1))[0]
 
-    def _commit(self, note: RecordPlace) -> None:
-        index, tail = self._index, self._tail
+    def commit(self, tail: "Tail", note: RecordPlace) -> None:
+        """One that reports failure may still have reached the disk, so its records must stay."""
+        index = self._index
         with phase("committing the index"), index.writing():
             while places := self.appender.take(_ROWS):
-                index.add_places(places)
+                index.add_places(places, pack=tail.pack, shift=tail.start - self._tail.start)
             index.add_links(self._catalogued, position(tail.pack, tail.start))
             index.set_names([*self._names.items(), (LAST_NOTE, describe_place(note))])
             index.set_pack(tail.pack, note.end)
 
 
-class _Tail(msgspec.Struct, frozen=True, kw_only=True):
-    """The open pack that a transaction appends to, and its committed length."""
+class Tail(msgspec.Struct, frozen=True, kw_only=True):
+    """An open pack that is appended to, and its committed length."""
 
     path: str
     fd: int
     pack: int
     start: int
 
+    @contextmanager
+    def cut_back_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            with suppress(OSError):
+                os.ftruncate(self.fd, self.start)
+            raise
+
 
 @contextmanager
 def begin(layout: Layout, index: Index, packs: Packs, *, heal: bool) -> Iterator[Transaction]:
     """The caller holds the lock."""
-    if index.was_replaced():
-        message = "the store's index was rebuilt while this command ran"
-        raise AipError("storage", message, "run the command again")
-    pack, start = _choose_pack(layout, index, packs)
+    with open_tail(layout, *choose_pack(layout, index, packs)) as tail:
+        txn = Transaction(index, packs, tail, heal=heal)
+        with tail.cut_back_on_failure():
+            yield txn
+            txn.flush()
+            if txn.is_empty:
+                return
+            note = txn.seal(tail)
+        txn.commit(tail, note)
+
+
+@contextmanager
+def open_tail(layout: Layout, pack: int, start: int) -> Iterator[Tail]:
     path = layout.pack(pack)
     with files.descriptor(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)) as fd:
         if not start:
             files.sync_directory(layout.packs)
-        txn = Transaction(index, packs, _Tail(path=path, fd=fd, pack=pack, start=start), heal=heal)
-        try:
-            yield txn
-            note = txn._seal()
-        except BaseException:
-            with suppress(OSError):
-                os.ftruncate(fd, start)
-            raise
-        # A commit that reports failure may still have reached the disk, so its records stay.
-        if note:
-            txn._commit(note)
+        yield Tail(path=path, fd=fd, pack=pack, start=start)
 
 
-def _choose_pack(layout: Layout, index: Index, packs: Packs) -> tuple[int, int]:
+def choose_pack(
+    layout: Layout, index: Index, packs: Packs, *, empty: bool = False
+) -> tuple[int, int]:
     """The pack to append to and its committed length. Bytes in doubt are never overwritten."""
+    if index.was_replaced():
+        message = "the store's index was rebuilt while this command ran"
+        raise AipError("storage", message, "run the command again")
     if lengths := index.packs():
         number, length = lengths.popitem()
         size = os.path.getsize(layout.pack(number)) if os.path.exists(layout.pack(number)) else 0
@@ -174,7 +189,7 @@ def _choose_pack(layout: Layout, index: Index, packs: Packs) -> tuple[int, int]:
                 index.set_names([("reclaimed", os.urandom(8).hex())])
             os.truncate(layout.pack(number), length)
             size = length
-        if size == length < _PACK_BYTES:
+        if size == length < _PACK_BYTES and not (empty and length):
             return number, length
     number = max([0, *index.packs(), *layout.pack_numbers()]) + 1
     with index.writing():

@@ -43,6 +43,27 @@ def head_files(directory: str) -> list[str]:
     return [head, os.path.realpath(f"{common_directory(git)}/{branch}")] if is_symbolic else [head]
 
 
+def nearest_checkout(directory: str) -> str | None:
+    return next(filter(git_directory, upward(directory)), None)
+
+
+def head_commit(git: str) -> str | None:
+    """None if the branch has no commit yet, or the refs are not kept in files."""
+    head, common = _first_line(f"{git}/HEAD"), common_directory(git)
+    if (branch := head.removeprefix("ref: ")) != head:
+        head = _first_line(f"{common}/{branch}") or _packed(f"{common}/packed-refs", branch)
+    return head if len(head) in (40, 64) and not head.strip("0123456789abcdef") else None
+
+
+def _packed(path: str, ref: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            before, found, _ = file.read().partition(b" %s\n" % os.fsencode(ref))
+    except OSError:
+        return ""
+    return os.fsdecode(before.rpartition(b"\n")[2]) if found else ""
+
+
 def is_sound(git: str) -> bool:
     common = common_directory(git)
     parts = (f"{git}/HEAD", f"{common}/objects", f"{common}/refs")

@@ -29,7 +29,7 @@ def release(fd: int) -> None:
 
 
 def is_held(path: str) -> bool:
-    fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    fd = open_lock(path)
     try:
         return not try_lock(fd, shared=True)
     finally:

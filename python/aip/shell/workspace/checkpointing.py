@@ -16,17 +16,19 @@ if TYPE_CHECKING:
 
 
 def last_checkpoint(store: Store) -> Checkpoint | None:
-    text = store.name(names.UNDO)
+    text = store.name(store.own(names.UNDO))
     try:
         return msgspec.json.decode(text, type=Checkpoint) if text else None
     except (msgspec.DecodeError, ValueError):
         raise AipError("damaged", "the undo checkpoint is damaged", "run `aip repair`") from None
 
 
-def put_checkpoint(txn: "Transaction", checkpoint: Checkpoint, written: Sequence[Delta]) -> None:
+def put_checkpoint(
+    store: Store, txn: "Transaction", checkpoint: Checkpoint, written: Sequence[Delta]
+) -> None:
     changes = txn.put_artifact(msgspec.json.encode(written))
     noted = msgspec.structs.replace(checkpoint, changes=changes)
-    txn.set_name(names.UNDO, msgspec.json.encode(noted).decode())
+    txn.set_name(store.own(names.UNDO), msgspec.json.encode(noted).decode())
 
 
 def written_by(store: Store, checkpoint: Checkpoint) -> Sequence[Delta]:

@@ -7,24 +7,39 @@ import os
 from contextlib import ExitStack, suppress
 
 from aip.core.errors import AipError, printable
-from aip.shell.store.layout import Layout, in_git, locate
+from aip.shell.store.layout import Layout, in_git, locate, shared_places
 from aip.shell.system import files
 from aip.shell.system.git_directories import git_directory, is_git_data, is_sound, upward
 from aip.shell.system.lock import WriterLock
 
 
 def create(root: str, *, bare_rules: bool) -> Layout:
+    """A linked worktree joins the main checkout's store, which is made if there is none."""
     from aip.shell.store import creation
     from aip.shell.workspace import scopes
     from aip.shell.workspace.settings import read_settings
 
-    creation.refuse_existing(locate(root) or Layout(root))
+    found = locate(root) or Layout(root)
+    if found.is_guest and not bare_rules and not os.path.exists(found.token):
+        return admit(found)
+    if not (found.is_guest and bare_rules):
+        creation.refuse_existing(found)
     if not bare_rules and any(map(is_git_data, upward(root))):
         raise AipError("invalid-destination", f"{printable(root)} is part of Git's own data")
     layout = Layout(root) if bare_rules else _in_git(root) or Layout(root)
-    creation.create(layout, bare_rules=bare_rules)
+    creation.create(Layout(root, layout.directory), bare_rules=bare_rules)
     with suppress(AipError):
-        scopes.note_rules(layout, read_settings(root))
+        scopes.note_rules(admit(layout), read_settings(root))
+    return layout
+
+
+def admit(layout: Layout) -> Layout:
+    """Gives a guest its private directory and its token."""
+    if layout.is_guest and not os.path.exists(layout.token):
+        os.makedirs(layout.private, 0o700, exist_ok=True)
+        with WriterLock(layout.workspace_lock):
+            if not os.path.exists(layout.token):
+                files.write_atomically(layout.token, os.urandom(8))
     return layout
 
 
@@ -38,6 +53,9 @@ def set_bare_rules(layout: Layout, bare: bool) -> Layout:
     """Under bare rules `.git` is recorded, so the store must have left it first."""
     from aip.shell.store import creation
 
+    if layout.is_guest:
+        message = "this worktree shares the main checkout's store, and so its rules"
+        raise AipError("invalid-argument", message, "change them there")
     if not bare:
         with suppress(FileNotFoundError):
             os.unlink(layout.bare_rules)
@@ -51,7 +69,8 @@ def set_bare_rules(layout: Layout, bare: bool) -> Layout:
 
 
 def _in_git(root: str, now: Layout | None = None) -> Layout | None:
-    """The store's place in the nearest checkout; None if it has none there, or is there `now`."""
+    """The store's place in the nearest checkout; None if it has none there, or is there `now`. One
+    that exists already stays a linked worktree's own."""
     top, git = next(((top, git) for top in upward(root) if (git := git_directory(top))), ("", ""))
     if not git or not is_sound(git) or not os.access(git, os.W_OK):
         return None
@@ -64,7 +83,8 @@ def _in_git(root: str, now: Layout | None = None) -> Layout | None:
         with ExitStack() as stack:
             if GitRules(root, stack).checkout_of("") is None:
                 return None
-    return home
+    shared = [] if now else shared_places(root, top, git)
+    return shared[0] if shared and not any(each.exists() for each in shared) else home
 
 
 def _move(old: Layout, new: Layout) -> Layout:
@@ -76,7 +96,7 @@ def _move(old: Layout, new: Layout) -> Layout:
     # Another command may have moved it, or may do so while this one waits.
     try:
         read_format(old)
-        with WriterLock(old.lock):
+        with WriterLock(old.workspace_lock), WriterLock(old.lock):
             if old.exists():
                 watched = control.status(old).running
                 control.stop(old)

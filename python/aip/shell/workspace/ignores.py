@@ -119,7 +119,7 @@ def ignores_of_tree(
     if tree and layout.follows_git():
         elsewhere = Elsewhere(
             read=lambda path: store.read_file(tree, path, limits.RULES_BYTES),
-            scratch=layout.directory,
+            scratch=layout.private,
             uses_index=True,
         )
         git = GitRules(layout.root, stack, elsewhere)

@@ -3,8 +3,10 @@
 import os
 import stat
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from aip.core import names
 from aip.core.model import changes
@@ -12,10 +14,15 @@ from aip.core.model.ids import StateId
 from aip.core.model.objects import Intent
 from aip.core.results.types import Snapshot, Status
 from aip.core.workspace.observation import Scope, unignored_refused
+from aip.shell.store.circumstances import Circumstances
 from aip.shell.store.store import Store
 from aip.shell.system import files
+from aip.shell.system.git_directories import git_directory, head_commit, nearest_checkout
 from aip.shell.workspace import scopes
 from aip.shell.workspace.workspace import ScanResult, Workspace
+
+if TYPE_CHECKING:
+    from aip.shell.store.transaction import Transaction
 
 
 class SnapshotRequest(Struct, frozen=True, kw_only=True):
@@ -40,45 +47,98 @@ def status(store: Store, workspace: Workspace, *, rehash: bool) -> Status:
     return Status(head=head, changes=changes.describe(deltas, ignored), unignored=unignored)
 
 
-def snapshot(
-    store: Store, workspace: Workspace, request: SnapshotRequest, copy_scope: Scope | None = None
-) -> tuple[Snapshot, ScanResult]:
-    """With a `copy_scope` it records a copy of the base, and leaves HEAD."""
-    from aip.shell.store import steps
-    from aip.shell.workspace.circumstances import Circumstances
-
-    with store.transaction(heal=request.rehash) as txn:
-        base = request.base or store.head()
-        scope = copy_scope or _scope(store, request)
-        seen = workspace.observe(store, scope, into=txn, rehash=request.rehash)
-        if withheld := [*seen.withheld, *scopes.exposed(store, seen.scope, seen.tree)]:
-            raise unignored_refused(withheld)
-        step = steps.record(store, txn, base=base, tree=seen.tree, intent=request.intent)
-        found = Circumstances.of_state(store, base) if copy_scope else Circumstances.of_scan(seen)
-        found.note(txn, step.state)
-        if not copy_scope:
-            txn.set_name(names.HEAD, step.state)
-        if request.label is not None:
-            txn.set_name(names.LABEL + request.label, step.state)
+def snapshot(store: Store, workspace: Workspace, request: SnapshotRequest) -> Snapshot:
+    layout = store.layout
+    with store.lock_workspace(), store.long_transaction(heal=request.rehash) as txn:
+        scope = scopes.present(layout) if request.record_unignored else scopes.for_recording(store)
+        seen = observe(store, workspace, scope, txn, rehash=request.rehash)
+        made = _record(store, txn, workspace, seen, request)
+        circumstances(workspace.root, seen).note(txn, made.state)
+        txn.set_name(store.own(names.HEAD), made.state)
     workspace.remember(seen, seen.tree)
-    if not copy_scope:
-        scopes.accept_rules(store.layout, scope.settings)
-    made = Snapshot(
+    scopes.accept_rules(layout, scope.settings)
+    return replace(made, healed=len(txn.healed))
+
+
+def snapshot_copy(
+    store: Store, copy: Workspace, scope: Scope, request: SnapshotRequest, found: Circumstances
+) -> tuple[Snapshot, ScanResult]:
+    """Records a copy of the base, and leaves HEAD."""
+    with store.long_transaction() as txn:
+        seen = observe(store, copy, scope, txn)
+        made = _record(store, txn, copy, seen, request)
+        found.note(txn, made.state)
+    copy.remember(seen, seen.tree)
+    return made, seen
+
+
+def as_it_is(store: Store, workspace: Workspace, intent: Intent) -> StateId:
+    """HEAD, or a child of it if the workspace differs. HEAD stays."""
+    with store.lock_workspace(), store.long_transaction() as txn:
+        state, seen = store.head(), observe(store, workspace, scopes.for_recording(store), txn)
+        if seen.tree != store.tree_of(state):
+            request = SnapshotRequest(intent=intent, base=state, label=None)
+            state = _record(store, txn, workspace, seen, request).state
+            circumstances(workspace.root, seen).note(txn, state)
+    workspace.remember(seen, seen.tree)
+    return state
+
+
+def observe(
+    store: Store,
+    workspace: Workspace,
+    scope: Scope,
+    txn: "Transaction | None",
+    *,
+    rehash: bool = False,
+) -> ScanResult:
+    """For a state that is to be recorded."""
+    seen = workspace.observe(store, scope, into=txn, rehash=rehash)
+    if withheld := [*seen.withheld, *scopes.exposed(store, seen.scope, seen.tree)]:
+        raise unignored_refused(withheld)
+    return seen
+
+
+def circumstances(root: str, seen: ScanResult) -> Circumstances:
+    vacant = [path for path in seen.submodules if not git_directory(f"{root}/{path}")]
+    return Circumstances(
+        commit=checked_out(root) if seen.is_in_checkout else None,
+        absent=tuple(sorted({*seen.absent, *vacant})),
+        projects=tuple(seen.projects),
+    )
+
+
+def checked_out(root: str) -> str | None:
+    """Git's HEAD. Reading its files saves a snapshot the 6 ms that it takes to ask."""
+    if not (top := nearest_checkout(root)):
+        return None
+    if commit := head_commit(git_directory(top) or ""):
+        return commit
+    from aip.shell.git.database import Database
+
+    return Database(top).commit("HEAD")
+
+
+def _record(
+    store: Store, txn: "Transaction", source: Workspace, seen: ScanResult, request: SnapshotRequest
+) -> Snapshot:
+    from aip.shell.store import steps
+
+    base = request.base or store.head()
+    step = steps.record(store, txn, base=base, tree=seen.tree, intent=request.intent)
+    if request.label is not None:
+        txn.set_name(names.LABEL + request.label, step.state)
+    return Snapshot(
         state=step.state,
         operation=step.operation,
         base=base,
         intent=step.intent,
         label=request.label,
         counts=step.counts,
-        ignored=_still_on_disk(workspace, step.deleted),
+        ignored=_still_on_disk(source, step.deleted),
         large=step.large,
-        healed=len(txn.healed),
+        healed=0,
     )
-    return made, seen
-
-
-def _scope(store: Store, request: SnapshotRequest) -> Scope:
-    return scopes.present(store.layout) if request.record_unignored else scopes.for_recording(store)
 
 
 def _still_on_disk(workspace: Workspace, deleted: Sequence[str]) -> list[str]:

@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from aip.core import limits, paths
 from aip.core.errors import AipError
-from aip.core.judge import candidates
 from aip.core.model import changes, effects
 from aip.core.model.editing import NewTrees
 from aip.core.model.ids import StateId, TreeId
@@ -19,14 +18,15 @@ from aip.core.results.types import Restoration
 from aip.core.workspace import checkpoints, restore_plan
 from aip.core.workspace.checkpoints import Checkpoint
 from aip.core.workspace.observation import unignored_refused
-from aip.shell.store import steps, verdicts
+from aip.shell.store import steps
+from aip.shell.store.circumstances import Circumstances
 from aip.shell.store.store import Store
 from aip.shell.store.transaction import Transaction
 from aip.shell.system import files
-from aip.shell.workspace import rewriting, scopes
+from aip.shell.workspace import recording, rewriting, scopes
+from aip.shell.workspace.applying import Applied, Candidate, applied
 from aip.shell.workspace.boundaries import Boundaries
 from aip.shell.workspace.checkpointing import last_checkpoint, written_by
-from aip.shell.workspace.circumstances import Circumstances
 from aip.shell.workspace.ignores import ignores_of_tree, open_ignores
 from aip.shell.workspace.obstacles import ObstacleCheck
 from aip.shell.workspace.rewriting import Rescue
@@ -35,14 +35,18 @@ from aip.shell.workspace.workspace import ScanResult, Workspace
 
 
 class RestoreRequest(Struct, frozen=True, kw_only=True):
-    """`start` is where the change to apply begins, if the caller has said. `verified` is the only
-    tree that may result, if there is one."""
+    """With a `candidate`, whose tip is `state`, it is an apply. `verified` is the only tree that
+    may result, if there is one."""
 
-    action: Literal["restore", "apply"]
     state: StateId
-    start: StateId | None = None
+    candidate: Candidate | None = None
+    markers: bool = False
     dry_run: bool = False
     verified: TreeId | None = None
+
+    @property
+    def action(self) -> Literal["restore", "apply"]:
+        return "apply" if self.candidate else "restore"
 
 
 class _Plan(Struct, frozen=True, kw_only=True):
@@ -58,19 +62,22 @@ def change_workspace(store: Store, workspace: Workspace, request: RestoreRequest
         root = stack.enter_context(files.open_directory(workspace.root))
         rescue, saved = Rescue(), None
         if not request.dry_run:
-            stack.enter_context(store.lock())
+            stack.enter_context(store.lock_workspace())
             rescue = rewriting.rescue_leftovers(store)
         head = store.head()
         new_head = request.state if request.action == "restore" else head
-        with nullcontext() if request.dry_run else store.locked_transaction() as txn:
+        resumed = checkpoints.resumed(last_checkpoint(store), request.action, request.state, head)
+        earlier = written_by(store, resumed) if resumed else ()
+        with nullcontext() if request.dry_run else store.long_transaction() as txn:
             seen = _observe(store, workspace, txn)
-            plan = _plan(store, request, seen, root, stack)
+            target = _target(store, seen, request, earlier)
+            plan = _plan(store, request, seen, target.trees.root, root, stack)
             writes = bool(plan.deltas) or new_head != head
             if txn and writes:
                 saved = _save(store, txn, seen)
+                target.put_merged(store, txn)
             former = _former(store, txn, seen, plan) if txn else ()
         split = rewriting.split_links(root, plan.deltas)
-        resumed = checkpoints.resumed(last_checkpoint(store), request.action, request.state, head)
         if not request.dry_run:
             workspace.remember(seen, seen.tree)
             scopes.note_rules(store.layout, seen.scope.settings)
@@ -84,7 +91,6 @@ def change_workspace(store: Store, workspace: Workspace, request: RestoreRequest
                     pending=True,
                     former=former,
                 )
-                earlier = written_by(store, resumed) if resumed else ()
                 latest = rewriting.rewrite(store, plan.check, begun, plan.deltas, earlier)
                 rescue = latest if latest.state else rescue
         if resumed and not _has_new_work(store, resumed, plan.deltas):
@@ -97,8 +103,10 @@ def change_workspace(store: Store, workspace: Workspace, request: RestoreRequest
         saved=rescue.state or saved,
         displaced=list(rescue.paths),
         kept=plan.kept,
-        skipped=plan.skipped,
+        skipped=sorted({*target.skipped, *plan.skipped}),
         split=split,
+        merged=target.merged,
+        conflicts=target.conflicts,
         dry_run=request.dry_run,
     )
 
@@ -107,16 +115,16 @@ def record_applied(
     store: Store, workspace: Workspace, request: RestoreRequest
 ) -> tuple[StateId, StateId | None]:
     """A derived state that is the workspace plus a state's change, and any work saved for it."""
-    with store.transaction() as txn:
+    with store.lock_workspace(), store.long_transaction() as txn:
         head = store.head()
         seen = _observe(store, workspace, txn)
-        target, _ = _applied(store, seen, request)
+        target = _target(store, seen, request, ())
         saved = _save(store, txn, seen)
     with store.transaction() as txn:
-        txn.put_all(target.made)
-        step = steps.record(
-            store, txn, base=saved or head, tree=target.root, intent=effects.DERIVED
-        )
+        target.put_merged(store, txn)
+        txn.put_all(target.trees.made)
+        tree = target.trees.root
+        step = steps.record(store, txn, base=saved or head, tree=tree, intent=effects.DERIVED)
     return step.state, saved
 
 
@@ -133,21 +141,20 @@ def _save(store: Store, txn: Transaction, seen: ScanResult) -> StateId | None:
     if seen.tree == store.tree_of(head):
         return None
     state = steps.record(store, txn, base=head, tree=seen.tree, intent=effects.SAVED).state
-    Circumstances.of_scan(seen).note(txn, state)
+    recording.circumstances(store.layout.root, seen).note(txn, state)
     return state
 
 
 def _plan(
-    store: Store, request: RestoreRequest, seen: ScanResult, root: int, stack: ExitStack
+    store: Store,
+    request: RestoreRequest,
+    seen: ScanResult,
+    target: TreeId,
+    root: int,
+    stack: ExitStack,
 ) -> _Plan:
     """What the current rules ignore was never observed. The target's rules count too."""
     forest, boundaries = store.forest, Boundaries(store.layout, seen.submodules)
-    skipped: Sequence[str] = ()
-    if request.action == "apply":
-        applied, skipped = _applied(store, seen, request)
-        target = applied.root
-    else:
-        target = store.tree_of(request.state)
     if request.verified not in (None, target):
         message = "the workspace changed while it was being verified"
         raise AipError("workspace-changed", message, "nothing was written; run it again")
@@ -163,6 +170,7 @@ def _plan(
         staying.update(_appeared(store, target, set(seen.projects).difference(then.projects)))
     kept.update(restore_plan.below_any(deleted, staying) if staying else ())
     if any(paths.split(path)[1] == paths.GIT_RULES_FILE for path, _, _ in deltas):
+        _hold_unsaved_rules(store, seen)
         kept.update(ignores_of_tree(store, settings, target, stack).files_among(deleted))
     deltas = restore_plan.without(deltas, kept)
     ignores = stack.enter_context(open_ignores(store.layout, seen.scope.settings))
@@ -179,7 +187,7 @@ def _plan(
         target=target,
         deltas=restore_plan.without(deltas, survey.present),
         kept=sorted({*kept, *(path for path in seen.withheld if not forest.find(target, path))}),
-        skipped=sorted({*skipped, *beyond}),
+        skipped=beyond,
         check=check,
     )
 
@@ -194,24 +202,21 @@ def _appeared(store: Store, target: TreeId, unnoted: Iterable[str]) -> list[str]
     ]
 
 
-def _applied(
-    store: Store, seen: ScanResult, request: RestoreRequest
-) -> tuple[NewTrees, Sequence[str]]:
-    """The workspace plus a state's change, and what of that AIP never writes."""
-    state, head = request.state, store.head()
-    base = (
-        request.start
-        or verdicts.judged_base(store, state)
-        or candidates.base_of([state], store.state)
-    )
-    line = candidates.steps_to_apply(state, base, None if request.start else head, store.state)
-    trees = [store.tree_of(step) if step else EMPTY_ID for step in line]
-    whole = restore_plan.whole_change(store.forest, trees, seen.tree)
-    change, skipped = Boundaries(store.layout, seen.submodules).within(whole)
-    if absent := set(Circumstances.of_state(store, state).absent):
-        deleted = (path for path, _, after in change if not after)
-        change = restore_plan.without(change, set(restore_plan.below_any(deleted, absent)))
-    return store.forest.adopt(restore_plan.applied(store.forest, seen.tree, change)), skipped
+def _target(
+    store: Store, seen: ScanResult, request: RestoreRequest, done: Sequence[Delta]
+) -> Applied:
+    if not request.candidate:
+        return Applied(trees=NewTrees(store.tree_of(request.state)))
+    return applied(store, seen, request.candidate, done, markers=request.markers)
+
+
+def _hold_unsaved_rules(store: Store, seen: ScanResult) -> None:
+    """A target may have them from the workspace."""
+    from aip.shell.workspace.merger import read_seen
+
+    for path, _, entry in store.forest.diff(seen.cache.anchor or EMPTY_ID, seen.tree):
+        if entry and entry.kind != "link" and paths.split(path)[1] == paths.GIT_RULES_FILE:
+            store.hold(read_seen(store.layout.root, path, entry))
 
 
 def _former(store: Store, txn: Transaction, seen: ScanResult, plan: _Plan) -> tuple[TreeId, ...]:

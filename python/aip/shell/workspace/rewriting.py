@@ -41,15 +41,15 @@ def rewrite(
     deltas: Sequence[Delta],
     earlier: Sequence[Delta],
 ) -> Rescue:
-    """The caller holds the lock. `earlier` is what an interrupted run of this command set out to
-    write."""
+    """The caller holds the workspace's lock. `earlier` is what an interrupted run of this command
+    set out to write."""
     writer, written = _writer(store), checkpoints.overlaid(earlier, deltas)
     try:
         writer.stage(deltas)
         traits = survey_traits(store.layout.traits, check.root, deltas)
-        with store.locked_transaction(heal=True) as txn:
+        with store.long_transaction(heal=True) as txn:
             _confirm(txn, check, deltas)
-            put_checkpoint(txn, begun, written)
+            put_checkpoint(store, txn, begun, written)
     except BaseException:
         with suppress(OSError):
             writer.unstage()
@@ -65,7 +65,7 @@ def rewrite(
 
 
 def rescue_leftovers(store: Store) -> Rescue:
-    """Looks at what an interrupted command had displaced. The caller holds the lock."""
+    """Looks at what an interrupted command had displaced. The caller holds the workspace's lock."""
     writer = _writer(store)
     if not os.path.lexists(writer.displaced):
         return Rescue()
@@ -101,7 +101,7 @@ def _rules_differ(store: Store, one: TreeId, other: TreeId) -> bool:
 
 
 def _writer(store: Store) -> FileWriter:
-    return FileWriter(store, store.layout.root, store.layout.directory)
+    return FileWriter(store, store.layout.root, store.layout.private)
 
 
 def _confirm(txn: Transaction, check: ObstacleCheck, deltas: Sequence[Delta]) -> None:
@@ -128,7 +128,7 @@ def _finish(
     move_head: bool = True,
 ) -> Rescue:
     rescue = Rescue()
-    with store.locked_transaction() as txn:
+    with store.long_transaction() as txn:
         if saves := _store_saves(txn, writer.displaced, written):
             tree = store.forest.edit(store.tree_of(checkpoint.workspace), edits_from(saves.items()))
             txn.put_all(tree.made)
@@ -138,9 +138,9 @@ def _finish(
             rescue = Rescue(state=step.state, paths=sorted(saves))
             checkpoint = replace(checkpoint, workspace=step.state)
             written = [(path, saves.get(path, before), after) for path, before, after in written]
-        put_checkpoint(txn, checkpoint, written)
+        put_checkpoint(store, txn, checkpoint, written)
         if move_head:
-            txn.set_name(names.HEAD, checkpoint.target_head)
+            txn.set_name(store.own(names.HEAD), checkpoint.target_head)
     with suppress(OSError):
         writer.discard_displaced()
     return rescue

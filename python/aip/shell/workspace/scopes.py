@@ -49,7 +49,7 @@ def for_restoring(store: Store) -> Scope:
 def _with_former(store: Store, scope: Scope) -> Scope:
     assert scope.settings
     head, former, recorded = store.head(), [], []
-    if store.name(names.UNDO):
+    if store.name(store.own(names.UNDO)):
         from aip.core.workspace.checkpoints import former_trees
         from aip.shell.workspace.checkpointing import last_checkpoint
 

@@ -7,7 +7,6 @@ module imports almost nothing: the CLI loads the cache before anything else.
 import marshal
 import os
 
-from aip.shell.store.layout import RECENT
 from aip.shell.system import engine
 
 TYPE_CHECKING = False
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from aip.core.model.ids import TreeId
     from aip.shell.workspace.listings import CachedDirectory
 
+_RECENT = ".recent"
 _MAGIC = b"AIP stamps 3\n"
 _HEADER = len(_MAGIC) + 8
 _MOST_AMENDED = 32
@@ -36,6 +36,8 @@ class StampCache:
         self.anchor: TreeId | None = None
         self.overlay: list[tuple[str, tuple[Any, ...] | None]] = []
         self.scope = ""
+        self.generation = ""
+        """The store's. It changes whenever an object may have been lost."""
         self.refusable_links = False
         self.withheld: dict[str, list[str]] = {}
         self.git: dict[str, Any] = {}
@@ -54,11 +56,11 @@ def load(path: str, known: StampCache) -> StampCache:
 
     One file holds the whole cache. A second may amend it, so that a small change is a small write.
     """
-    whole, recent = _read(path, _HEADER), _read(path + RECENT, _HEADER)
+    whole, recent = _read(path, _HEADER), _read(path + _RECENT, _HEADER)
     if whole and (whole, recent) == (known.whole_header, known.recent_header):
         return known
     cache = StampCache()
-    recent, amendment = _decode(path + RECENT)
+    recent, amendment = _decode(path + _RECENT)
     if whole and whole == known.whole_header == amendment.get("amends"):
         cache.whole = known.whole
     else:
@@ -97,14 +99,14 @@ def save(path: str, cache: StampCache) -> None:
     changed = {path: each for path, each in now.items() if each is not whole.get(path)}
     if len(changed) < len(whole) // _MOST_AMENDED and header and header == _read(path, _HEADER):
         fields |= {"directories": changed, "removed": list(whole.keys() - now), "amends": header}
-        cache.recent_header = _write(path + RECENT, fields)
+        cache.recent_header = _write(path + _RECENT, fields)
     else:
         discard(path)
         cache.whole_header, cache.recent_header, cache.whole = _write(path, fields), b"", now
 
 
 def discard(path: str) -> None:
-    for each in (path + RECENT, path):
+    for each in (path + _RECENT, path):
         if os.path.lexists(each):
             os.unlink(each)
 

@@ -54,15 +54,15 @@ _head_starts: dict[str, tuple[int, StatPass]] = {}
 
 
 def start_early(directory: str) -> None:
-    """Starts nothing while a writer holds the lock, and may be rewriting files. One that comes
+    """Starts nothing while a writer holds the workspace, and may be rewriting files. One that comes
     later commits before it rewrites any, which the size of the packs will show."""
     try:
         if layout := discover(directory):
             packed = layout.packed_bytes()
-            if not lock.is_held(layout.lock):
+            if not lock.is_held(layout.workspace_lock):
                 cache = stamps.load(layout.stamps, StampCache())
                 started = StatPass(layout.root, cache, layout.watch)
-                _head_starts[layout.directory] = packed, started
+                _head_starts[layout.private] = packed, started
     except OSError:
         # The command scans for itself, and reports any error that lasts.
         return
@@ -70,8 +70,8 @@ def start_early(directory: str) -> None:
 
 def claim_head_start(layout: Layout) -> StatPass | None:
     """The pass that the CLI started, unless it is too old or a writer has been at work since."""
-    if layout.directory not in _head_starts:
+    if layout.private not in _head_starts:
         return None
-    packed, started = _head_starts.pop(layout.directory)
+    packed, started = _head_starts.pop(layout.private)
     recent = time.monotonic() - started.started < _HEAD_START_SECONDS
     return started if recent and layout.packed_bytes() == packed else None

@@ -22,7 +22,7 @@ def undo(store: Store, *, dry_run: bool) -> Restoration:
     with ExitStack() as stack:
         root, rescue = stack.enter_context(files.open_directory(store.layout.root)), Rescue()
         if not dry_run:
-            stack.enter_context(store.lock())
+            stack.enter_context(store.lock_workspace())
             rescue = rewriting.rescue_leftovers(store)
         head, last = store.head(), last_checkpoint(store)
         if last is None:

@@ -55,6 +55,10 @@ class ScanResult(Struct, frozen=True, kw_only=True):
         return sorted(path for path, each in leaving_out if path and listings.holds_project(each))
 
     @property
+    def is_in_checkout(self) -> bool:
+        return self.cache.git.get("root_ignored") is False
+
+    @property
     def withheld(self) -> list[str]:
         """The marked paths that former rules hide."""
         names = self.cache.withheld.items()
@@ -122,7 +126,8 @@ class Workspace:
 
     def remember(self, seen: ScanResult, anchor: TreeId, deltas: Iterable[Delta] = ()) -> None:
         """Keeps what a scan learned. `deltas` lead from the stored tree `anchor` to what it saw."""
-        if self._path is None or not (seen.learned or (seen.cache.overlay and seen.tree == anchor)):
+        is_nearer = seen.cache.overlay and (seen.tree == anchor or seen.cache.anchor == EMPTY_ID)
+        if self._path is None or not (seen.learned or (is_nearer and anchor != EMPTY_ID)):
             return
         cache = copy.copy(seen.cache)
         cache.anchor = anchor
@@ -136,6 +141,18 @@ class Workspace:
                         stamps.save(self._path, cache)
                 finally:
                     lock.release(fd)
+
+    def anchor(
+        self, store: Store, seen: ScanResult, near: TreeId | None = None
+    ) -> tuple[TreeId, list[Delta]]:
+        """Remembers a scan by a stored tree, and gives that with the changes from it. This is
+        HEAD's, unless nothing is recorded there yet."""
+        tree = store.tree_of(store.head())
+        if tree == EMPTY_ID:
+            tree = near or seen.cache.anchor or tree
+        deltas = list(store.forest.diff(tree, seen.tree))
+        self.remember(seen, tree, deltas)
+        return tree, deltas
 
     def known_directories(self) -> list[str]:
         """Those that the last scan entered."""
@@ -156,8 +173,11 @@ class Workspace:
         cache = stat_pass.cache if stat_pass else self._cache
         if self._path and self._persistent and not stat_pass:
             cache = stamps.load(self._path, cache)
-        if rehash or (cache.anchor and not store.has(cache.anchor)):
+        generation = store.generation() if self.root == store.layout.root else ""
+        is_void = cache.generation != generation or (cache.anchor and not store.has(cache.anchor))
+        if rehash or is_void:
             stat_pass, cache = None, StampCache()
+            cache.generation = generation
         self._cache = cache
         stat_pass = stat_pass or StatPass(self.root, cache, self._watch)
         if stat_pass.complete or cache.scope == scope.digest:
@@ -258,7 +278,7 @@ def _revised(stat_pass: StatPass, ledger: Ledger, sieve: Sieve, new: set[str]) -
         return None
     cache = StampCache()
     cache.whole_header, cache.recent_header = old.whole_header, old.recent_header
-    cache.whole, cache.token = old.whole, stat_pass.token
+    cache.whole, cache.token, cache.generation = old.whole, stat_pass.token, old.generation
     cache.scope, cache.git, cache.withheld, cache.refusable_links, cache.directories = after
     if stat_pass.token:
         examined = directories.keys() & {*stat_pass.paths, *ledger.listed}

@@ -33,7 +33,7 @@ def start(layout: Layout) -> None:
         "-m",
         "aip.shell.workspace.watch.daemon",
         layout.root,
-        layout.directory,
+        layout.private,
     ]
     started = subprocess.run(
         argv, stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True

@@ -171,9 +171,9 @@ class Watcher:
         return bool(events)
 
 
-def main(root: str, store: str) -> None:
+def main(root: str, private: str) -> None:
     """Returns to the caller once a detached child listens, or another watcher does."""
-    layout = Layout(root, store)
+    layout = Layout(root, private=private)
     os.chdir("/")
     os.umask(0o077)
     # It comes when a writer waits for a lease, and would end the process.

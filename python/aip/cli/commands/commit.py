@@ -1,0 +1,43 @@
+"""`aip commit`."""
+
+from collections.abc import Iterator
+
+import click
+
+from aip.cli.options import STATE, from_option
+from aip.cli.render.findings import labelled
+from aip.cli.render.naming import shown
+from aip.cli.subcommand import Reply, command, paint, repository
+from aip.core.errors import itemize, plural, printable
+from aip.core.results.types import Commit
+
+
+@command("commit", "aip commit fix-b --branch fix-rounding")
+@click.argument("state", type=STATE)
+@click.option("--branch", metavar="NAME", required=True, help="The Git branch to create.")
+@click.option("-m", "--message", metavar="TEXT", help="The message.  [default: the intent]")
+@from_option
+def commit_command(state: str, branch: str, message: str | None, start: str | None) -> Reply:
+    """Write a candidate as one Git commit, on a new branch.
+
+    Its parent is the commit that the candidate began from, and its trailers have the verdicts. The
+    checkout and Git's index stay as they are, and no hook runs.
+    """
+    result = repository().commit(state, branch, message, start=start)
+    return Reply(result, _lines(state, result))
+
+
+def _lines(typed: str, result: Commit) -> Iterator[str]:
+    on = f" on {paint.id(result.parent)}" if result.parent else ""
+    yield (
+        f"Committed {shown(typed, result.state)} as {paint.id(result.commit)}{on}, "
+        f"at branch {paint.cyan(printable(result.branch))}: {plural(len(result.changed), 'file')}"
+    )
+    if result.left_out:
+        yield itemize("Left out, as other uncommitted work or as ignored:", result.left_out)
+    if result.verdict != "pass":
+        yield from labelled("note", f"its verdict is {result.verdict or 'still to be found'}")
+    elif result.left_out:
+        yield from labelled(
+            "note", f"it passed with those; to check it alone, use git:{result.branch}"
+        )

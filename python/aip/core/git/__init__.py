@@ -1,0 +1,1 @@
+"""Git's trees, index and patches, as values."""

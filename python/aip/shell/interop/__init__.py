@@ -1,0 +1,1 @@
+"""States from Git revisions, other directories and patches, and commits from states."""

@@ -1,0 +1,146 @@
+"""Where candidates set out from: by AIP's history, or by Git's where they came from there."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from aip.core import names
+from aip.core.errors import AipError
+from aip.core.judge import candidates
+from aip.core.model import effects
+from aip.core.model.ids import StateId
+from aip.core.model.objects import Intent
+from aip.shell.store import circumstances, verdicts
+from aip.shell.store.circumstances import Circumstances, commit_of
+from aip.shell.store.store import Store
+from aip.shell.workspace import recording
+from aip.shell.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from aip.shell.interop.revisions import Revisions
+
+_TRUNKS = ("refs/heads/main", "refs/heads/master", "refs/remotes/origin/HEAD")
+
+
+class Bases:
+    """Serves one command. Git is not started for states that never met it."""
+
+    def __init__(self, store: Store, workspace: Workspace) -> None:
+        self._store, self._workspace = store, workspace
+
+    @cached_property
+    def revisions(self) -> "Revisions | None":
+        from aip.shell.interop.revisions import Revisions
+        from aip.shell.interop.site import site_of
+
+        site = site_of(self._store.layout)
+        return Revisions(self._store, self._workspace, site) if site else None
+
+    def is_imported(self, state: StateId) -> bool:
+        """Whether it is a revision or a directory, whose parent is only its first base."""
+        named = [*self._store.names(names.REVISION).values()]
+        return state in named or state in self._store.names(names.DIRECTORY).values()
+
+    def of(self, states: Sequence[StateId]) -> StateId | None:
+        """The default base of some candidates."""
+        load, commits = (
+            circumstances.lines_of_work(self._store),
+            circumstances.revisions(self._store),
+        )
+        found = candidates.base_of(states, load)
+        if not commits or (found and not any(map(self.is_imported, states))):
+            return found
+        if not any(candidates.beginning(state, load) in commits for state in states):
+            return found
+        if not (revisions := self.revisions):
+            return found
+        is_lone_revision = len(states) == 1 and states[0] in commits
+        if not (
+            fork := self.fork(
+                [commit_of(self._store, s) for s in states], is_lone_revision, strict=True
+            )
+        ):
+            return None
+        return found if found and commits.get(found) == fork else revisions.state(fork)
+
+    def of_change(self, state: StateId) -> StateId | None:
+        """Where the change begins that `apply` and `commit` take from a state."""
+        judged = None if self.is_imported(state) else verdicts.judged_base(self._store, state)
+        return judged or self.of([state])
+
+    def left_out(self, base: StateId | None, tip: StateId) -> list[str]:
+        if base in circumstances.revisions(self._store) and base and self.revisions:
+            return self.revisions.left_out(base, tip)
+        return list(Circumstances.of_state(self._store, tip).left_out)
+
+    def parent_for(self, commits: Sequence[str | None], is_lone_revision: bool) -> StateId | None:
+        fork = self.fork(commits, is_lone_revision, strict=False)
+        return self.revisions.state(fork) if self.revisions and fork else None
+
+    def fork(
+        self, commits: Sequence[str | None], is_lone_revision: bool, *, strict: bool
+    ) -> str | None:
+        """Their merge base, or a lone one's with Git's HEAD, which also stands in for a commit that
+        is not known. If `strict`, only a repository's first commit may have none."""
+        if not self.revisions:
+            return None
+        git = self.revisions.site.git
+        head = git.commit("HEAD")
+        known = [(commit and git.commit(commit)) or head for commit in commits]
+        if not (wanted := list(filter(None, known if len(known) > 1 else [*known, head]))):
+            return None
+        fork = git.merge_base(*wanted)
+        if is_lone_revision and fork == (own := wanted[0]):
+            # HEAD has it already, and no state is its own base.
+            trunk = next(filter(None, map(git.commit, _TRUNKS)), own)
+            fork = git.merge_base(own, trunk)
+            fork = git.commit(f"{own}^") if fork in (own, None) else fork
+            if not fork and not git.is_shallow:
+                return None
+        if strict and not fork:
+            hint = "name a base; in a shallow clone, `git fetch --deepen=100` may find one"
+            shown = " and ".join(dict.fromkeys(map(names.short, wanted)))
+            raise AipError("not-found", f"Git knows no merge base for {shown}", hint)
+        return fork
+
+    def ground(self) -> StateId:
+        """For work that does not say what it began from: Git's HEAD, or else AIP's."""
+        if self.revisions and (commit := self.revisions.site.git.commit("HEAD")):
+            return self.revisions.state(commit)
+        if (head := self._store.head()) != effects.ROOT_ID:
+            return head
+        return recording.as_it_is(self._store, self._workspace, Intent(title="The workspace"))
+
+    def has_left(self, base: StateId) -> bool:
+        """Whether Git's HEAD is known to be elsewhere than where a base was recorded."""
+        return bool(commit_of(self._store, base) and self._moved_to(base))
+
+    def _moved_to(self, state: StateId) -> str | None:
+        """Git's HEAD, if that is not where it was when the state was recorded."""
+        layout = self._store.layout
+        commit = recording.checked_out(layout.root) if layout.follows_git() else None
+        return (
+            commit
+            if commit not in (None, commit_of(self._store, state)) and self.revisions
+            else None
+        )
+
+    def for_attempt(self) -> tuple[StateId, str | None]:
+        """HEAD; or if Git has moved on, the workspace as it is, and Git's commit."""
+        if not (commit := self._moved_to(head := self._store.head())):
+            return head, None
+        intent = Intent(title=f"The workspace at {names.short(commit)}")
+        return recording.as_it_is(self._store, self._workspace, intent), commit
+
+    def welcome(self) -> None:
+        """A new worktree's HEAD is the commit at which it left the main checkout's history."""
+        store, name = self._store, self._store.own(names.HEAD)
+        if not self.revisions or not (own := self.revisions.site.git.commit("HEAD")):
+            return
+        git = self.revisions.site.git
+        state = self.revisions.state(
+            git.merge_base(own, git.commit("main-worktree/HEAD") or own) or own
+        )
+        with store.lock_workspace(), store.transaction() as txn:
+            if not store.name(name):
+                txn.set_name(name, state)

@@ -1,0 +1,67 @@
+"""A tree whose new files are still on disk, and its recording."""
+
+from collections.abc import Callable, Mapping
+
+from msgspec import Struct
+
+from aip.core import paths
+from aip.core.model.ids import StateId, TreeId
+from aip.core.model.objects import Entry, Intent
+from aip.core.model.trees import edits_from
+from aip.shell.store import steps
+from aip.shell.store.circumstances import Circumstances
+from aip.shell.store.store import Store
+from aip.shell.system import files
+from aip.shell.workspace import scan
+
+Source = tuple[str, str]
+"""A directory, and a file's path from there."""
+
+
+class Draft(Struct, frozen=True, kw_only=True):
+    """A file that is not stored lies at its own path in `directory`, unless it is `elsewhere`."""
+
+    tree: TreeId
+    directory: str
+    elsewhere: Mapping[str, Source] = {}
+    circumstances: Circumstances
+
+
+def record(
+    store: Store, draft: Draft, parent: StateId, intent: Intent, name: str | None = None
+) -> StateId:
+    """It reads only what `parent` lacks. `name` is set to the new state."""
+    start = store.tree_of(parent)
+    changed = {path: after for path, _, after in store.forest.diff(start, draft.tree)}
+    with store.long_transaction() as txn:
+        missing = txn.missing(entry.id for entry in changed.values() if entry)
+        wanted: dict[str, dict[str, Entry]] = {}
+        for path, entry in changed.items():
+            if entry and entry.id in missing:
+                directory, at = draft.elsewhere.get(path) or (draft.directory, path)
+                wanted.setdefault(directory, {})[at] = entry
+        for directory, expected in wanted.items():
+            with files.open_directory(directory) as fd:
+                found = scan.read_patiently(fd, expected, txn.appender, "storing files")
+            stale = [at for at, e in found.items() if not e or e.id != expected[at].id]
+            if stale:
+                raise scan.changed_meanwhile(stale)
+        txn.put_all(store.forest.edit(start, edits_from(changed.items())).made)
+        state = steps.record(store, txn, base=parent, tree=draft.tree, intent=intent).state
+        draft.circumstances.note(txn, state)
+        if name:
+            txn.set_name(name, state)
+    return state
+
+
+def files_of(store: Store, tree: TreeId) -> dict[str, Entry]:
+    found: dict[str, Entry] = {}
+    for directory, contents in store.forest.directories(tree):
+        start = paths.join(directory, "")
+        found.update({start + entry.name: entry for entry in contents.files})
+    return found
+
+
+def without(store: Store, tree: TreeId, hides: Callable[[str], bool]) -> TreeId:
+    hidden = ((path, None) for path in files_of(store, tree) if hides(path))
+    return store.forest.edit(tree, edits_from(hidden)).root
