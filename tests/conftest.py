@@ -77,3 +77,10 @@ def checkout(tmp_path):
 
     root = new_checkout(tmp_path / "checkout", {".gitignore": ".env\n", "a": "first"})
     return Project(root, {".env": "hidden value"}, bare_rules=False)
+
+
+@pytest.fixture
+def identity(monkeypatch):
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "Test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")

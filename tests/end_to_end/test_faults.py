@@ -43,6 +43,7 @@ class Scene:
         self.command, self.directory = command, directory
         self.project = project = Project(directory / "live" / "project", BASE)
         self.repo, self.pack = project.repo, project.root / ".aip/packs/00000001.pack"
+        self.spool = self.pack.with_name("0.spool")
         project.sibling(project.commit(), FIX, label="fix")
         project.write({"own": "unsaved\n", "run.log": "ignored\n"})
         if command == "snapshot":
@@ -70,12 +71,12 @@ class Scene:
 
     def points(self):
         """strace fails the Nth call of every thread, and the main thread's would hide the
-        workers'. So the writes to the pack are also counted on their own."""
+        workers'. So the writes to the pack and the spool are also counted on their own."""
         most = Counter()
-        for only in (None, str(self.pack)):
+        for only in (None, str(self.pack), str(self.spool)):
             calls = [call for call in self.calls if only in (None, call.path)]
             for (_, name), made in Counter((call.thread, call.name) for call in calls).items():
-                if not only or name == "pwrite64":
+                if not only or name in ("pwrite64", "write"):
                     most[name, only] = max(most[name, only], made)
         return [(name, only, n + 1) for (name, only), made in most.items() for n in range(made)]
 
@@ -119,7 +120,9 @@ class Scene:
         repo.snapshot("Next")
         assert not repo.status().changes
         with index_of(self.project) as index:
-            assert index.packs() == {1: self.pack.stat().st_size}, "space was not reclaimed"
+            on_disk = [each.stat().st_size for each in sorted(self.pack.parent.iterdir())]
+            committed = [length for length in index.packs().values() if length]
+            assert [*filter(None, on_disk)] == committed, "space was not reclaimed"
 
     def check_rewrite(self, finished):
         # After an undo that finished, another one is a redo.
@@ -157,18 +160,18 @@ def test_some_faults(stage, command):
         scene.strike(point, MODES[number % 3], list(CAUSES)[number % 2])
 
 
-def test_the_sweep_reaches_pack_writes_on_worker_threads(stage):
+def test_the_sweep_reaches_writes_on_worker_threads(stage):
     scene = stage("snapshot")
     main = next(call.thread for call in scene.calls if "index.sqlite" in call.path)
-    writers = {c.thread for c in scene.calls if (c.name, c.path) == ("pwrite64", str(scene.pack))}
+    writers = {c.thread for c in scene.calls if (c.name, c.path) == ("pwrite64", str(scene.spool))}
     assert writers - {main}
-    scene.strike(("pwrite64", str(scene.pack), 1), "once", "ENOSPC")
+    scene.strike(("pwrite64", str(scene.spool), 1), "once", "ENOSPC")
 
 
 def test_a_pack_that_cannot_grow_is_reported_as_lack_of_space(stage):
     scene = stage("try")
     scene.reset()
-    inject = "pwrite64:error=ENOSPC:when=2"
+    inject = "write:error=ENOSPC:when=1+"
     done, _ = trace(scene.project.root, COMMANDS["try"], WRITES, inject=inject, only=scene.pack)
     error = json.loads(done.stdout)["error"]
     assert error["code"] == "no-space"

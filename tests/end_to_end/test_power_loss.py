@@ -23,7 +23,9 @@ def violations(calls, root):
         if call.name in SYNCS:
             commits += call.path == log and log in unsynced
             unsynced.discard(call.path)
-        elif call.name == "pwrite64" and call.path.startswith(packs):
+        elif call.name == "rename" and quoted[0].endswith(".spool"):
+            unsynced |= {quoted[1], packs}
+        elif _writes_pack(call):
             unsynced.add(call.path)
             is_new = re.search(r", 0(\)| <unfinished)", call.line)
             if is_new and not _synced_before(calls, call, packs):
@@ -44,6 +46,10 @@ def violations(calls, root):
     return found
 
 
+def _writes_pack(call):
+    return call.name in ("write", "pwrite64") and call.path.endswith(".pack")
+
+
 def _synced_before(calls, call, path):
     return any(each.name in SYNCS and each.path == path for each in calls[: calls.index(call)])
 
@@ -57,7 +63,7 @@ def _changes_workspace(call, descriptors, root):
 def traced(root, *arguments):
     done, calls = trace(root, arguments, CALLS)
     assert done.returncode == 0, done.stdout
-    assert any(call.name == "pwrite64" and call.path.endswith(".pack") for call in calls)
+    assert any(map(_writes_pack, calls))
     return calls
 
 
@@ -85,6 +91,14 @@ def test_nothing_relies_on_an_unsynced_write(project, arguments):
     for removed in syncs:
         assert violations([call for call in calls if call is not removed], project.root)
     assert violations(without_syncs(calls, "-wal"), project.root)
+
+
+def test_a_spool_that_becomes_a_pack_is_synced_with_its_name(project):
+    project.write({"large": os.urandom(9 << 20)})
+    calls = traced(project.root, "snapshot", "-m", "New")
+    assert violations(calls, project.root) == []
+    for path in (".pack", "/packs"):
+        assert violations(without_syncs(calls, path), project.root), path
 
 
 def test_init_syncs_its_files_and_their_names(tmp_path):

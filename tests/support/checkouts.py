@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from projects import write
+from projects import contents, write
 
 _SETTINGS = ["user.name=Test", "user.email=test@example.invalid", "protocol.file.allow=always"]
 _SETTINGS += ["init.defaultBranch=main", "gc.auto=0", "maintenance.auto=false"]
@@ -50,3 +50,43 @@ def shown(root):
         elif (path / ".git").exists():
             found |= {f"{name.rstrip('/')}/{inner}" for inner in shown(path)}
     return found
+
+
+def branch(root, name, files, message="Fix", start="HEAD"):
+    """Commits `files` on a new branch, and comes back."""
+    git(root, "switch", "-c", name, start)
+    write(root, files)
+    git(root, "add", "-A", "-f", "--", *(f":(literal){path}" for path in files))
+    git(root, "commit", "-m", message)
+    git(root, "switch", "-")
+    return commit_id(root, name)
+
+
+def commit_id(root, revision):
+    return git(root, "rev-parse", revision).strip()
+
+
+def checked_out(root, revision, directory):
+    """What Git itself writes for a revision: path to (kind, bytes)."""
+    git(root, "worktree", "add", "--detach", directory, revision)
+    found = {path: each for path, each in contents(directory).items() if path != ".git"}
+    git(root, "worktree", "remove", "--force", directory)
+    return found
+
+
+def files_of(repo, state):
+    """In the same form."""
+    return {
+        file.path: (
+            "link" if file.symlink else "exec" if file.executable else "file",
+            repo.read(file.artifact),
+        )
+        for file in repo.files(state).files
+    }
+
+
+def git_data(root):
+    """The refs, the index and the files."""
+    index = (root / git(root, "rev-parse", "--git-path", "index").strip()).read_bytes()
+    on_disk = {path: each for path, each in contents(root).items() if not path.startswith(".git/")}
+    return git(root, "for-each-ref"), commit_id(root, "HEAD"), index, on_disk

@@ -266,7 +266,7 @@ def test_nothing_is_recorded_when_git_cannot_answer(checkout, damage, warm):
     if warm:
         checkout.commit()
     checkout.write({**damage, "deep/.env": "hidden value"})
-    with refused("git-failed", "Git cannot say"):
+    with refused("git-failed", "Git failed in"):
         checkout.commit()
     assert b"hidden value" not in checkout.stored_bytes()
 

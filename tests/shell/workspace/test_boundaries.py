@@ -38,8 +38,7 @@ def test_a_worktree_inside_is_another_workspace(checkout):
     assert checkout.repo.restore(old).skipped == ["agent"]
     checkout.repo.undo()
     assert contents(checkout.root / "agent") == before
-    with refused("not-a-repository"):
-        aip.Repository.open(checkout.root / "agent")
+    assert aip.Repository.open(checkout.root / "agent").root == str(checkout.root / "agent")
 
 
 @pytest.mark.parametrize("kind", ["submodule", "checkout", "repository"])

@@ -120,7 +120,7 @@ def test_no_early_stat_pass_starts_beside_a_writer(project):
     """It may be a restore that will change files and then die, without a commit to show for it."""
     first = project.commit({"f": "1"})
     eventually(lambda: not reads(project))
-    with lock.WriterLock(str(project.root / ".aip/lock")):
+    with lock.WriterLock(str(project.root / ".aip/workspace-lock")):
         argv = [*AIP, "restore", first]
         waiting = subprocess.Popen(argv, cwd=project.root, stderr=subprocess.PIPE)
         assert b"waiting" in waiting.stderr.readline()

@@ -40,7 +40,7 @@ class IndexRows:
 class Evidence(Struct, frozen=True, kw_only=True):
     """`sizes` go with the index's `plain_ids`, and `changes` lead from the commit to the index. Git
     takes the files in `dirty` for edited, and converts those in `converted` when it writes them.
-    Those in `large` it fetches from LFS."""
+    Those in `large` it fetches from LFS. Unless it `writes_links`, a link becomes a file."""
 
     index: IndexRows
     sizes: Sequence[str]
@@ -48,6 +48,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     dirty: Collection[str]
     converted: Container[str]
     large: Container[str]
+    writes_links: bool
 
 
 def sort_out(
@@ -68,7 +69,8 @@ def sort_out(
         if path in changes:
             continue
         entry = files.get(own := add + path[len(strip) :])
-        if entry and entry.kind == kind and path not in evidence.dirty:
+        is_alike = entry and entry.kind == kind and (evidence.writes_links or kind != "link")
+        if entry and is_alike and path not in evidence.dirty:
             # An LFS file of its pointer's size has not been fetched.
             is_blob = str(entry.size) == size
             if (

@@ -35,12 +35,12 @@ def base_of(named: Sequence[StateId], load: Load) -> StateId | None:
     own -= {effects.SAVED_ID, effects.DERIVED_ID}
     while base and own.intersection(load(base).intents) and (above := _above(base, load)):
         base = above
-    return unless_root(base)
+    return unless_root(base, load)
 
 
-def unless_root(base: StateId | None) -> StateId | None:
+def unless_root(base: StateId | None, load: Load) -> StateId | None:
     """The empty root state has nothing to run."""
-    return None if base == effects.ROOT_ID else base
+    return base if base and load(base).parents else None
 
 
 def tips_of(family: Mapping[StateId, State]) -> list[StateId]:
@@ -66,7 +66,7 @@ def steps_to_apply(
     # If HEAD has all of it, the caller wants back what the workspace has lost.
     if shared and shared in line[1:]:
         return [*reversed(line[: line.index(shared) + 1])]
-    if base and fork == effects.ROOT_ID != base:
+    if fork != base and unless_root(base, load) and not unless_root(fork, load):
         return [base, tip]
     # A base from another line comes first, and the versions on the tip's own line are known too.
     return [base or parent, *([fork] if base and fork != base else []), *reversed(line or [tip])]
@@ -83,5 +83,4 @@ def _parent(state: StateId, load: Load) -> StateId | None:
 
 
 def _above(state: StateId, load: Load) -> StateId | None:
-    parent = _parent(state, load)
-    return parent if parent and load(parent).parents else None
+    return unless_root(_parent(state, load), load)

@@ -91,7 +91,7 @@ class _Contest:
         self._earlier: list[StateId] = []
         if request.intent is not None:
             named, self._earlier = queries.tips(store, references.intent(store, request.intent))
-        self._base = candidates.unless_root(base or resolver.bases.of(named))
+        self._base = candidates.unless_root(base or resolver.bases.of(named), store.state)
         self._git_moved = bool(self._base and resolver.bases.has_left(self._base))
         self._tips = [state for state in named if state != self._base]
         self._states = [*filter(None, [self._base]), *self._tips] if self._tips else []

@@ -40,7 +40,7 @@ def verify(
     timeout = durations.seconds(asked.timeout)
     named = resolver.optional(asked.baseline)
     state = resolver.state(reference, named)
-    base = candidates.unless_root(named or resolver.bases.of([state]))
+    base = candidates.unless_root(named or resolver.bases.of([state]), store.state)
     settings, edited = _settings(store, state, [base, store.parent_of(state)])
     if not settings.commands and circumstances.revisions(store).keys() & {base, state}:
         # An `aip.toml` that is not committed is in no revision.

@@ -39,6 +39,10 @@ class Database:
         return default if value is None else value.lower() in ("true", "yes", "on", "1")
 
     @property
+    def writes_links(self) -> bool:
+        return self.is_on("core.symlinks", True)
+
+    @property
     def hash_name(self) -> str:
         return self.settings.get("extensions.objectformat", "sha1")
 

@@ -28,6 +28,11 @@ def make_stand_in(git: str, top: str, objects: Sequence[str]) -> None:
                     shutil.copytree(source, f"{own}/{name}", ignore=skipped, dirs_exist_ok=True)
                 else:
                     shutil.copyfile(source, f"{own}/{name}")
+    if common == git:
+        # Other worktrees look for their data at the checkout's path, which the copy may cover.
+        with suppress(FileNotFoundError, shutil.Error):
+            skipped = shutil.ignore_patterns("*.lock", "aip*", "modules", "logs")
+            shutil.copytree(f"{git}/worktrees", f"{own}/worktrees", ignore=skipped)
     with open(f"{own}/objects/info/alternates", "wb") as file:
         file.write(os.fsencode("\n".join([*objects, ""])))
     for name in ("config", "config.worktree"):

@@ -123,6 +123,7 @@ class Checkout:
             dirty=dirty,
             converted=converted,
             large={path for path, driver in converted.items() if driver == "lfs" and fetches},
+            writes_links=mount.git.writes_links,
         )
         right, others = reuse.sort_out(evidence, found, mount.strip, mount.add)
         others = {path: each for path, each in others.items() if not self._hides(mount.own(path))}
@@ -171,7 +172,7 @@ class Checkout:
         with files.open_directory(bench.top) as fd:
             found = scan.read_patiently(fd, names.values(), None, "reading files")
         for path, (mode, _) in wanted.items():
-            is_plain = mode == LINK and not mount.git.is_on("core.symlinks", True)
+            is_plain = mode == LINK and not mount.git.writes_links
             entry, kind = found[names[path]], "file" if is_plain else KINDS[mode]
             assert entry
             self._edits[own[path]] = replace(entry, name=paths.split(path)[1], kind=kind)

@@ -34,6 +34,8 @@ def commit(store: Store, workspace: Workspace, bases: Bases, request: CommitRequ
     git, state = revisions.site.git, request.state
     writing.check_branch(git, request.branch)
     intents = store.load_many(store.state(state).intents, Intent)
+    if bases.is_imported(state):
+        intents = [Intent(title=intent.title) for intent in intents]
     text = (
         "".join(map(commit_message.of_intent, intents))
         if request.message is None

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from aip.core import paths
-from aip.core.model.ids import StateId, TreeId
-from aip.core.model.objects import Entry, Intent
+from aip.core.model import encoding
+from aip.core.model.ids import IntentId, StateId, TreeId
+from aip.core.model.objects import Entry, Intent, State
 from aip.core.model.trees import edits_from
 from aip.shell.store import steps
 from aip.shell.store.circumstances import Circumstances
@@ -31,7 +33,7 @@ def record(
     store: Store, draft: Draft, parent: StateId, intent: Intent, name: str | None = None
 ) -> StateId:
     """It reads only what `parent` lacks. `name` is set to the new state."""
-    start = store.tree_of(parent)
+    start, intent = store.tree_of(parent), _told_apart(store, draft, parent, intent)
     changed = {path: after for path, _, after in store.forest.diff(start, draft.tree)}
     with store.long_transaction() as txn:
         missing = txn.missing(entry.id for entry in changed.values() if entry)
@@ -52,6 +54,20 @@ def record(
         if name:
             txn.set_name(name, state)
     return state
+
+
+def _told_apart(store: Store, draft: Draft, parent: StateId, intent: Intent) -> Intent:
+    """Two commits can have the same subject and files, and yet differ where no state can see."""
+    now = draft.circumstances
+    for key, state in store.load_by_id(
+        store.states(IntentId(encoding.identify(intent))), State
+    ).items():
+        if (state.tree, state.parents) == (draft.tree, (parent,)):
+            then = Circumstances.of_state(store, key)
+            if (then.commit, then.left_out) != (now.commit, now.left_out):
+                changes = "".join(f", with changes to {path}" for path in now.left_out)
+                return replace(intent, rationale=f"At commit {now.commit}{changes}")
+    return intent
 
 
 def files_of(store: Store, tree: TreeId) -> dict[str, Entry]:

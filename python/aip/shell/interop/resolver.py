@@ -104,9 +104,7 @@ class Resolver:
                 why = "this repository has bare rules, and knows nothing of Git"
             raise AipError("not-found", f"git:{printable(name)} names nothing: {why}")
         if not (commit := revisions.site.git.commit(name)):
-            hint = (
-                "`git branch --all` lists the branches; a remote's need its name, as in origin/main"
-            )
+            hint = "`git branch -a` lists the branches; a remote's need its name, as in origin/main"
             raise AipError("not-found", f"Git has no commit named '{printable(name)}'", hint)
 
         def state(parent: Callable[[], StateId | None]) -> StateId:

@@ -105,11 +105,14 @@ class Revisions:
             deltas = store.forest.diff(store.tree_of(parent), draft.tree)
             if links := [path for path, _, new in deltas if new and new.kind == "link"]:
                 raise links_refused(dict.fromkeys(links, "?"))
-        subject = storable(self.site.git.subject(commit)).strip()
-        intent = Intent(title=subject or f"Commit {names.short(commit)}")
         for earlier in self._states_of(commit).values():
             if store.tree_of(earlier) == draft.tree:
-                parent = store.parent_of(earlier) or parent
+                with store.transaction() as txn:
+                    draft.circumstances.note(txn, earlier)
+                    txn.set_name(name, earlier)
+                return earlier
+        subject = storable(self.site.git.subject(commit)).strip()
+        intent = Intent(title=subject or f"Commit {names.short(commit)}")
         return drafts.record(store, draft, parent, intent, name)
 
     def _states_of(self, commit: str) -> dict[str, StateId]:

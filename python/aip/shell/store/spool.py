@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from itertools import count
 
 from aip.shell.store.index import Index
 from aip.shell.store.layout import Layout
@@ -49,26 +50,38 @@ def begin_spooled(
 
 @contextmanager
 def _open_spool(layout: Layout) -> Iterator[Tail]:
-    """It is locked for as long as its writer lives."""
-    _sweep(layout)
-    path = f"{layout.packs}/{os.urandom(8).hex()}{_SUFFIX}"
-    with files.descriptor(os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)) as fd:
-        try:
-            lock.try_lock(fd)
-            yield Tail(path=path, fd=fd, pack=0, start=0)
-        finally:
-            with suppress(OSError):
-                os.unlink(path)
-
-
-def _sweep(layout: Layout) -> None:
-    """Removes what killed writers left. An empty spool may be about to be locked."""
+    """It is locked for as long as its writer lives, so what a killed one left can be told."""
     for name in os.listdir(layout.packs):
         if name.endswith(_SUFFIX):
-            path = f"{layout.packs}/{name}"
-            with suppress(OSError), open(path, "rb") as file:
-                if file.read(1) and lock.try_lock(file.fileno()):
+            with _claimed(f"{layout.packs}/{name}"):
+                pass
+    for number in count():
+        with _claimed(path := f"{layout.packs}/{number}{_SUFFIX}") as fd:
+            if fd is not None:
+                yield Tail(path=path, fd=fd, pack=0, start=0)
+                return
+
+
+@contextmanager
+def _claimed(path: str) -> Iterator[int | None]:
+    """A descriptor, unless another writer has the spool. It is removed at the end."""
+    fd = lock.open_lock(path)
+
+    def is_named() -> bool:
+        """It may have become a pack, and the name another writer's."""
+        found = files.identity(path)
+        return found is not None and found.inode == os.fstat(fd).st_ino
+
+    try:
+        is_mine = lock.try_lock(fd) and is_named()
+        try:
+            yield fd if is_mine else None
+        finally:
+            with suppress(OSError):
+                if is_mine and is_named():
                     os.unlink(path)
+    finally:
+        lock.release(fd)
 
 
 def _copy(spool: Tail, tail: Tail, size: int) -> None:

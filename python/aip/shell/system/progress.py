@@ -30,7 +30,7 @@ _cancel: ContextVar[Cancel | None] = ContextVar("cancel", default=None)
 _log: Callable[..., object] | None = None
 
 
-def log_phases(log: Callable[..., object]) -> None:
+def log_phases(log: Callable[..., object] | None) -> None:
     """From now on, on every thread, `log` gets each finished phase's name, and facts by keyword."""
     global _log
     _log = log
