@@ -42,6 +42,8 @@ mod _native {
     #[pymodule_export]
     const STAMP_NOT_FOR_OTHERS: u8 = crate::stamps::NOT_FOR_OTHERS;
     #[pymodule_export]
+    const STAMP_ODDLY_EXECUTABLE: u8 = crate::stamps::ODDLY_EXECUTABLE;
+    #[pymodule_export]
     const STREAMED_OVER: usize = crate::read::WINDOW;
     #[pymodule_export]
     const LINK_MODE: u16 = crate::unpack::LINK_MODE;

@@ -19,6 +19,7 @@ pub const TRUSTED: u8 = 1;
 pub const LINKED: u8 = 2;
 pub const NOT_FOR_GROUP: u8 = 4;
 pub const NOT_FOR_OTHERS: u8 = 8;
+pub const ODDLY_EXECUTABLE: u8 = 16;
 /// By then the kernel has written a mapped page back, so that the next write updates ctime.
 const SETTLED_SECONDS: i64 = 60;
 const COARSEST_TICK_SECONDS: i64 = 2;
@@ -46,7 +47,8 @@ pub fn stamp(stat: &Stat) -> Stamp {
     stamp[0] = TRUSTED
         | flag(LINKED, linked)
         | flag(NOT_FOR_GROUP, stat.st_mode & 0o040 == 0)
-        | flag(NOT_FOR_OTHERS, stat.st_mode & 0o004 == 0);
+        | flag(NOT_FOR_OTHERS, stat.st_mode & 0o004 == 0)
+        | flag(ODDLY_EXECUTABLE, matches!(stat.st_mode & 0o111, 0o001..=0o011));
     stamp
 }
 

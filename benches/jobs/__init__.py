@@ -1,6 +1,6 @@
 """The jobs that are measured. They run in this order, after the first snapshot."""
 
-from jobs import copying, reading, recording, upkeep
+from jobs import copying, reading, recording, upkeep, with_git
 
 FIRST = recording.first
 DEFAULT = [
@@ -16,6 +16,7 @@ DEFAULT = [
     recording.rules,
     upkeep.startup,
     upkeep.maintain,
+    with_git.branches,
 ]
 _ON_REQUEST = [recording.scale, recording.cold, copying.build, upkeep.transfer, reading.history]
 JOBS = {job.__name__: job for job in [*DEFAULT, *_ON_REQUEST]}

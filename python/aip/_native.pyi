@@ -13,6 +13,7 @@ __all__ = [
     "STAMP_LINKED",
     "STAMP_NOT_FOR_GROUP",
     "STAMP_NOT_FOR_OTHERS",
+    "STAMP_ODDLY_EXECUTABLE",
     "STAMP_TRUSTED",
     "STREAMED_OVER",
     "WRITING_PACK",
@@ -48,8 +49,9 @@ STAMP_TRUSTED: Final[int]
 STAMP_LINKED: Final[int]
 STAMP_NOT_FOR_GROUP: Final[int]
 STAMP_NOT_FOR_OTHERS: Final[int]
+STAMP_ODDLY_EXECUTABLE: Final[int]
 """Flags in a stamp's first byte: any later write will change it; the file has other names; its
-group, or others, cannot read it."""
+group, or others, cannot read it; somebody may run it, but not its owner."""
 STREAMED_OVER: Final[int]
 """A file of more bytes than this is streamed."""
 LINK_MODE: Final[int]

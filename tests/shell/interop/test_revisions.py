@@ -137,13 +137,16 @@ def test_no_edit_in_the_workspace_gets_in(checkout, disguise):
 
 
 def test_line_endings_and_modes_that_git_overlooks_do_not_get_in(tmp_path):
-    root = new_checkout(tmp_path, {".gitattributes": "* text=auto\n", "a": "one\r\n", "b": ""})
+    root = new_checkout(
+        tmp_path, {".gitattributes": "* text=auto\n", "a": "one\r\n", "b": "", "c": ""}
+    )
     git(root, "config", "core.fileMode", "false")
     (root / "b").chmod(0o755)
+    (root / "c").chmod(0o674)
     settle(root)
     assert git(root, "status", "--porcelain") == ""
     found = files_of(opened(root).repo, "git:HEAD")
-    assert (found["a"], found["b"]) == (("file", b"one\n"), ("file", b""))
+    assert [found[name] for name in "abc"] == [("file", b"one\n"), ("file", b""), ("file", b"")]
 
 
 def test_a_merge_with_conflicts_under_way_does_not_get_in(checkout):

@@ -11,7 +11,6 @@ from aip.core.model.objects import Kind
 FILE, EXEC, LINK, SUBMODULE, TREE = "100644", "100755", "120000", "160000", "040000"
 KINDS: Mapping[str, Kind] = {FILE: "file", EXEC: "exec", LINK: "link"}
 MODES = {kind: mode for mode, kind in KINDS.items()}
-_ATTRIBUTES = f"/{paths.GIT_ATTRIBUTES_FILE}"
 _TYPES = {SUBMODULE: "commit", TREE: "tree"}
 
 
@@ -65,7 +64,7 @@ def rows(entries: Mapping[str, GitEntry]) -> list[str]:
 
 
 def is_attributes(path: str) -> bool:
-    return f"/{path}".endswith(_ATTRIBUTES)
+    return paths.split(path)[1] == paths.GIT_ATTRIBUTES_FILE
 
 
 def _rows(listing: str) -> Iterator[tuple[list[str], str]]:

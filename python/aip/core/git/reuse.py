@@ -1,22 +1,38 @@
 """Which files of the workspace are already what a checkout of some commit would write."""
 
-from collections.abc import Collection, Container, Mapping, Sequence
+import re
+from collections.abc import Sequence, Set
 
 from msgspec import Struct
 
-from aip.core.git.entries import KINDS, SUBMODULE, GitChanges, GitEntry, Listing, is_attributes
-from aip.core.model.objects import Entry
+from aip.core import paths
+from aip.core.errors import AipError
+from aip.core.git.entries import (
+    KINDS,
+    LINK,
+    SUBMODULE,
+    GitChanges,
+    GitEntry,
+    Listing,
+    is_attributes,
+)
 
-_PLAIN_ROWS = {f"H {mode}": kind for mode, kind in KINDS.items()}
+_PLAIN = tuple(f"H {mode}" for mode in KINDS)
+_DEBUG = re.compile(r"\0(?:  [^s].*\n)*+  size: (\d+).*\n")
 _ID_START = len("H 100644 ")
 
 
 class IndexRows:
-    """The output of `git ls-files -z -v --stage`. A row is cut up only when it matters, which
-    halves the time for a large index."""
+    """The output of `git ls-files -z -v --stage --debug`. A row is cut up only when it matters, as
+    most of a large index never does."""
 
     def __init__(self, listing: str) -> None:
-        self.rows = listing.split("\0")[:-1]
+        *parts, rest = _DEBUG.split(listing)
+        if rest:
+            raise AipError(
+                "git-failed", "this Git lists its index in a form that AIP does not know"
+            )
+        self.rows, self.disk_sizes = parts[::2], parts[1::2]
         start = listing.find("\t") + 1
         self._id_end = start - len(" 0\t")
         self.paths = [row[start:] for row in self.rows]
@@ -25,63 +41,53 @@ class IndexRows:
         return GitEntry(row[2 : _ID_START - 1], row[_ID_START : self._id_end])
 
     def plain_ids(self) -> list[str]:
-        """Of the files that Git keeps an eye on. A partial clone may lack the others."""
+        """Blank for what is no file that Git keeps an eye on, which a partial clone may lack."""
         end = self._id_end
-        return [row[_ID_START:end] for row in self.rows if row[:8] in _PLAIN_ROWS]
+        return [row[_ID_START:end] if row.startswith(_PLAIN) else "" for row in self.rows]
 
     def attributes(self, changes: GitChanges) -> Listing:
         """The `.gitattributes` files of the commit from which `changes` lead to this index."""
-        pairs = zip(self.paths, self.rows, strict=True)
-        found = {path: self.entry(row) for path, row in pairs if is_attributes(path)}
-        both = found | {path: old for path, (old, _) in changes.items() if is_attributes(path)}
-        return {path: entry for path, entry in both.items() if entry and entry.mode in KINDS}
+        likely = (row for row in self.rows if row.endswith(paths.GIT_ATTRIBUTES_FILE))
+        found = {row.partition("\t")[2]: self.entry(row) for row in likely}
+        both = found | {path: old for path, (old, _) in changes.items()}
+        return {
+            p: each for p, each in both.items() if each and each.mode in KINDS and is_attributes(p)
+        }
 
 
-class Evidence(Struct, frozen=True, kw_only=True):
-    """`sizes` go with the index's `plain_ids`, and `changes` lead from the commit to the index. Git
-    takes the files in `dirty` for edited, and converts those in `converted` when it writes them.
-    Those in `large` it fetches from LFS. Unless it `writes_links`, a link becomes a file."""
+class Indexed(Struct, frozen=True, kw_only=True):
+    """`changes` lead from a commit to the index. For each row there is the size of its blob."""
 
     index: IndexRows
-    sizes: Sequence[str]
     changes: GitChanges
-    dirty: Collection[str]
-    converted: Container[str]
-    large: Container[str]
-    writes_links: bool
+    blob_sizes: Sequence[str]
 
 
 def sort_out(
-    evidence: Evidence, files: Mapping[str, Entry], strip: str, add: str
-) -> tuple[list[str], Listing]:
-    """The paths of `files` that are right, and the commit's other entries. To get a file's path,
-    `add` takes the place of `strip`.
+    indexed: Indexed, *, found: set[str], doubtful: Set[str], large: Set[str], writes_links: bool
+) -> tuple[set[str], Listing]:
+    """Those of the files `found` that are right, and the commit's other entries. `doubtful` are
+    those that are edited or that a checkout converts, but for the `large` ones of LFS.
 
     A file that Git takes for unedited may still have other line endings than its blob, from an
-    editor or from former settings. Its size then differs.
+    editor or from former settings. Its size then differs. One of LFS differs once it has been
+    fetched.
     """
-    index, changes, sizes = evidence.index, evidence.changes, iter(evidence.sizes)
-    right: list[str] = []
-    others = {path: old for path, (old, _) in changes.items() if old}
-    for path, row in zip(index.paths, index.rows, strict=True):
-        kind = _PLAIN_ROWS.get(row[:8])
-        size = next(sizes) if kind else ""
-        if path in changes:
-            continue
-        entry = files.get(own := add + path[len(strip) :])
-        is_alike = entry and entry.kind == kind and (evidence.writes_links or kind != "link")
-        if entry and is_alike and path not in evidence.dirty:
-            # An LFS file of its pointer's size has not been fetched.
-            is_blob = str(entry.size) == size
-            if (
-                not is_blob
-                if path in evidence.large
-                else is_blob and path not in evidence.converted
-            ):
-                right.append(own)
-                continue
-        others[path] = index.entry(row)
-    return right, others
+    index, changes = indexed.index, indexed.changes
+    sizes = zip(index.paths, index.rows, indexed.blob_sizes, index.disk_sizes, strict=True)
+    unlike = {path: row for path, row, blob, disk in sizes if blob != disk}
+    fetched = {path for path in large & unlike.keys() if unlike[path].startswith(_PLAIN)}
+    right = found.intersection(index.paths)
+    right.difference_update(unlike.keys() - fetched, large - fetched, doubtful, changes)
+    rows = zip(index.paths, index.rows, strict=True)
+    others = {
+        path: index.entry(row)
+        for path, row in rows
+        if (path not in right or (not writes_links and row.startswith(LINK, 2)))
+        and path not in changes
+    }
+    right.difference_update(others)
+    return right, others | {path: old for path, (old, _) in changes.items() if old}
 
 
 def submodules_in(entries: Listing) -> Listing:

@@ -1,11 +1,10 @@
 """A Git repository's commits, trees and settings. Paths count from its checkout's top."""
 
-import os
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache, cached_property
 
 from aip.core.git import entries
-from aip.core.git.entries import KINDS, GitChanges, Listing
+from aip.core.git.entries import KINDS, GitChanges, GitEntry, Listing
 from aip.shell.git import program
 
 BLOBS = "--batch=%(objectsize)"
@@ -20,6 +19,7 @@ class Database:
         self.top = top
         self.commit, self.changes = cache(self._commit), cache(self._changes)
         self.merge_base = cache(self._merge_base)
+        self._entries: dict[str, dict[str, GitEntry | None]] = {}
 
     def ask(self, *arguments: str, stdin: bytes = b"", may_find_nothing: bool = False) -> str:
         return program.ask(self.top, *arguments, stdin=stdin, may_find_nothing=may_find_nothing)
@@ -81,14 +81,23 @@ class Database:
     def _changes(self, old: str | None, new: str | None) -> GitChanges:
         if old == new:
             return {}
-        sides = (
-            side or self.ask("hash-object", "-t", "tree", "--stdin").strip() for side in (old, new)
-        )
+        sides = (side or self._empty_tree() for side in (old, new))
         return entries.parse_changes(self.ask("diff-tree", "-r", *_RAW, *sides))
 
     def staged_since(self, commit: str, below: str) -> GitChanges:
         options = ("--cached", "--ita-visible-in-index", *_RAW, commit, *only(below))
         return entries.parse_changes(self.ask("diff-index", *options))
+
+    def _empty_tree(self) -> str:
+        return self.ask("hash-object", "-t", "tree", "--stdin").strip()
+
+    def tracked(self) -> list[str]:
+        return self.ask("ls-files", "-z").split("\0")[:-1]
+
+    def edited_since(self, commit: str | None) -> list[str]:
+        """At least the tracked paths in which the checkout differs from a commit."""
+        since = commit or self._empty_tree()
+        return self.ask("diff-index", "--name-only", "-z", "--no-renames", since).split("\0")[:-1]
 
     def uncommitted(self) -> list[str]:
         """The paths that `git status` shows."""
@@ -97,11 +106,12 @@ class Database:
 
     def entries(self, commit: str | None, wanted: Collection[str]) -> Listing:
         """Those at these paths, directories included."""
-        if not (commit and wanted):
+        if not commit:
             return {}
-        options = ["-r", commit] if len(wanted) > _MOST_ARGUMENTS else [commit, "--", *wanted]
-        found = entries.parse_tree(self.ask("--literal-pathspecs", "ls-tree", "-z", "-t", *options))
-        return {path: found[path] for path in wanted if path in found}
+        known = self._entries.setdefault(commit, {})
+        if new := [path for path in wanted if path not in known]:
+            known |= dict.fromkeys(new) | self._ls_tree(commit, new)
+        return {path: entry for path in wanted if (entry := known[path])}
 
     def files(self, commit: str | None, wanted: Collection[str]) -> Listing:
         return {
@@ -110,8 +120,10 @@ class Database:
 
     def listing(self, commit: str, directories: Collection[str]) -> Listing:
         """At least what lies directly in these."""
-        inside = [os.path.join(directory or ".", "") for directory in directories]
-        options = ["-r", commit] if len(inside) > _MOST_ARGUMENTS else [commit, "--", *inside]
+        return self._ls_tree(commit, [f"{directory or '.'}/" for directory in directories])
+
+    def _ls_tree(self, commit: str, wanted: Sequence[str]) -> Listing:
+        options = ["-r", commit] if len(wanted) > _MOST_ARGUMENTS else [commit, "--", *wanted]
         return entries.parse_tree(self.ask("--literal-pathspecs", "ls-tree", "-z", "-t", *options))
 
     def read(self, blobs: Iterable[str]) -> list[bytes]:

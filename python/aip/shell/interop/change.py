@@ -1,16 +1,18 @@
 """A candidate's change as a Git tree. Paths count from the checkout's top."""
 
-from collections.abc import Collection, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from aip.core import paths
 from aip.core.errors import path_error, plural
 from aip.core.git import commit_plan
 from aip.core.git.entries import SUBMODULE, GitEntry, Listing
 from aip.core.model.changes import Conflict
-from aip.core.model.ids import StateId
+from aip.core.model.ids import StateId, TreeId
 from aip.shell.git import writing
 from aip.shell.git.merge_file import merge_lines
 from aip.shell.interop.laying_out import Staging
@@ -60,10 +62,18 @@ class Change:
 
     def on(self, parent: str | None) -> Content:
         is_exact = parent == self._began and self._base in circumstances.revisions(self._store)
-        suspects, unsure = self._split(() if is_exact else self._suspects(parent), parent)
-        touched, projects = self._split(self._touched(), parent) if self._base else (suspects, {})
-        self._require_committed(projects)
-        ours = self._git.files(parent, touched | suspects)
+        with ThreadPoolExecutor(2) as pool:
+            suspects = cache(set[str] if is_exact else self._look_for_suspects(parent, pool))
+            touched, projects = self._split(self._touched() if self._base else suspects(), parent)
+            if self._base:
+                self._require_committed(projects)
+            content = self._with(touched, parent, is_exact)
+            others, unsure = self._split(suspects() - touched, parent)
+        left_out = self._differing(others, parent) | (unsure.keys() - content.changed)
+        return replace(content, left_out=left_out.union(content.left_out))
+
+    def _with(self, touched: set[str], parent: str | None, is_exact: bool) -> Content:
+        ours = self._git.files(parent, touched)
         new = {path for path in touched if path not in ours and self._tip.has(path)}
         ignored = self._tip.ignored(new.difference(self._git.files(self._own, new)))
         taken = touched - ignored
@@ -74,27 +84,39 @@ class Change:
         edits = {path: entry for path, entry in results.items() if entry != ours.get(path)}
         edits |= self._committed_beyond(parent)
         left_out = {path for path, entry in results.items() if entry != theirs.get(path)}
-        left_out |= ignored | self._differing(suspects - touched, ours) | (unsure.keys() - edits)
         tree = writing.write_tree(self._git, parent, edits) if edits else ""
-        return Content(parent=parent, tree=tree, changed=edits, left_out=left_out)
+        return Content(parent=parent, tree=tree, changed=edits, left_out=left_out | ignored)
 
-    def _touched(self) -> list[str]:
+    def _touched(self) -> set[str]:
         assert self._base
-        deltas = self._store.forest.diff(self._store.tree_of(self._base), self._tree)
-        return [self._site.of_git(path) for path, _, _ in deltas]
+        return self._differing_from(self._store.tree_of(self._base))
 
-    def _suspects(self, parent: str | None) -> set[str]:
-        """The tip can differ from a commit only where one of them differs from the workspace."""
-        store, git = self._store, self._git
-        with ThreadPoolExecutor(1) as pool:
-            uncommitted = pool.submit(git.uncommitted)
+    def _differing_from(self, tree: TreeId) -> set[str]:
+        return {self._site.of_git(path) for path, _, _ in self._store.forest.diff(tree, self._tree)}
+
+    def _look_for_suspects(self, parent: str | None, pool: Executor) -> Callable[[], set[str]]:
+        """The tip can differ from a commit only where one of them differs from the workspace. Git
+        sets about its part at once."""
+        store, git, site = self._store, self._git, self._site
+        if self._base and parent and (known := self._revisions.known(parent)):
+            return lambda: self._differing_from(store.tree_of(known))
+        edited, tracked = pool.submit(git.edited_since, parent), pool.submit(git.tracked)
+
+        def suspects() -> set[str]:
             seen = self._workspace.observe(store, scopes.for_restoring(store))
             self._workspace.anchor(store, seen)
-            found = {self._site.of_git(p) for p, _, _ in store.forest.diff(self._tree, seen.tree)}
-            return found.union(uncommitted.result(), git.changes(parent, git.commit("HEAD")))
+            found = seen.files()
+            if inside := tuple(path + "/" for path in seen.submodules):
+                found = {path for path in found if not path.startswith(inside)}
+            untracked = set(map(site.of_git, found)) if site.way else found
+            untracked.difference_update(tracked.result())
+            return untracked.union(self._differing_from(seen.tree), edited.result())
 
-    def _differing(self, suspects: set[str], ours: Listing) -> set[str]:
-        theirs = self._tip.add(suspects & ours.keys(), ours)
+        return suspects
+
+    def _differing(self, suspects: set[str], parent: str | None) -> set[str]:
+        ours = self._git.files(parent, suspects)
+        theirs = self._tip.add(ours, ours)
         return {
             path
             for path in suspects

@@ -3,7 +3,7 @@ neither a revision which is stored nor the workspace has."""
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Set
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -12,16 +12,16 @@ from msgspec.structs import replace
 from aip.core import paths
 from aip.core.errors import AipError, printable, storable
 from aip.core.git import entries, reuse
-from aip.core.git.entries import KINDS, LINK, SUBMODULE, GitChanges, Listing
-from aip.core.git.reuse import Evidence, IndexRows
+from aip.core.git.entries import KINDS, LINK, SUBMODULE, Listing
+from aip.core.git.reuse import Indexed, IndexRows
 from aip.core.model.ids import TreeId
 from aip.core.model.objects import Entry
-from aip.core.model.trees import edits_from
+from aip.core.model.trees import EMPTY_ID, edits_from
 from aip.core.workspace.observation import misnamed_refused
 from aip.shell.git import program
 from aip.shell.git.conversion import Conversion, Workbench
 from aip.shell.git.database import Database, only
-from aip.shell.interop.drafts import Draft, Source, files_of
+from aip.shell.interop.drafts import Draft, Source
 from aip.shell.interop.site import Site
 from aip.shell.store.circumstances import Circumstances
 from aip.shell.store.store import Store
@@ -33,7 +33,12 @@ from aip.shell.workspace import scan
 _FAR = 2000
 """Beyond this many changes, the workspace is likely to be of more use than a revision."""
 _CLOCK_TICK_NS = 20_000_000
-_STRICT = ("-c", "core.trustctime=true", "-c", "core.checkStat=default")
+_STRICT = (
+    "core.trustctime=true",
+    "core.checkStat=default",
+    "core.fileMode=true",
+    "core.symlinks=true",
+)
 
 
 class _Mount(NamedTuple):
@@ -48,12 +53,21 @@ class _Mount(NamedTuple):
     def own(self, path: str) -> str:
         return self.add + path[len(self.strip) :]
 
+    def of_git(self, found: set[str]) -> set[str]:
+        if not (self.strip or self.add):
+            return found
+        return {self.strip + path[len(self.add) :] for path in found if path.startswith(self.add)}
 
-class _Indexed(NamedTuple):
-    identity: files.FileIdentity | None
-    rows: IndexRows
-    sizes: list[str]
-    changes: GitChanges
+
+class Scanned(NamedTuple):
+    """The workspace's `tree` and its `files`. The `doubtful` ones are not to be used."""
+
+    tree: TreeId
+    files: set[str]
+    doubtful: set[str]
+
+
+NOTHING = Scanned(EMPTY_ID, set(), set())
 
 
 class Checkout:
@@ -89,50 +103,53 @@ class Checkout:
         self._write(top, wanted, top.git.files(top.commit, on_the_way) if wanted else {})
         return self._draft(tree, then)
 
-    def from_workspace(self, observe: Callable[[], TreeId], absent: tuple[str, ...]) -> Draft:
-        """`observe` scans the workspace, and `absent` is what a sparse checkout leaves out."""
+    def from_workspace(self, observe: Callable[[], Scanned], absent: tuple[str, ...]) -> Draft:
+        """`absent` is what a sparse checkout leaves out."""
         # What Git says of a file holds for the scan only if its index has stood since before that.
         identity, self._began = _index_identity(self._top.git), time.time_ns() - _CLOCK_TICK_NS
         with ThreadPoolExecutor(2) as pool:
-            indexed = pool.submit(_read_index, self._top, identity)
-            tree = observe()
+            indexed = pool.submit(_read_index, self._top)
+            scanned = observe()
             dirty = pool.submit(_dirty, self._top)
-            found = files_of(self._store, tree)
-            right = self._gather(self._top, found, indexed.result(), dirty.result())
-        self._edits = dict.fromkeys(found.keys() - right) | self._edits
+            right = self._gather(self._top, scanned, indexed.result(), dirty.result(), identity)
+        self._edits = dict.fromkeys(scanned.files - right) | self._edits
         circumstances = Circumstances(
             absent=tuple(sorted({*absent, *self._vacant})), projects=tuple(sorted(self._present))
         )
-        return self._draft(tree, circumstances)
+        return self._draft(scanned.tree, circumstances)
 
     def _gather(
-        self, mount: _Mount, found: Mapping[str, Entry], indexed: _Indexed, dirty: set[str]
-    ) -> list[str]:
-        """Gives the paths of those `found` that are right, and writes out the others."""
-        if _index_identity(mount.git) != indexed.identity:
+        self,
+        mount: _Mount,
+        scanned: Scanned,
+        indexed: Indexed,
+        dirty: Set[str],
+        identity: files.FileIdentity | None,
+    ) -> set[str]:
+        """Gives the workspace's files that are right, and writes out the others."""
+        if _index_identity(mount.git) != identity:
             raise scan.changed_meanwhile([f"{mount.git.directory}/index"])
-        attributes = indexed.rows.attributes(indexed.changes)
+        attributes = indexed.index.attributes(indexed.changes)
         outer = paths.on_the_way(paths.GIT_ATTRIBUTES_FILE, [mount.strip]) if mount.strip else ()
         attributes |= mount.git.files(mount.commit, outer)
-        converted = self._converted(mount.git, indexed.rows, attributes)
+        converted = self._converted(mount.git, indexed.index, attributes)
         fetches = "GIT_LFS_SKIP_SMUDGE" not in os.environ
-        evidence = Evidence(
-            index=indexed.rows,
-            sizes=indexed.sizes,
-            changes=indexed.changes,
-            dirty=dirty,
-            converted=converted,
-            large={path for path, driver in converted.items() if driver == "lfs" and fetches},
+        large = {path for path, driver in converted.items() if driver == "lfs" and fetches}
+        right, others = reuse.sort_out(
+            indexed,
+            found=mount.of_git(scanned.files),
+            doubtful={*dirty, *mount.of_git(scanned.doubtful), *(converted.keys() - large)},
+            large=large,
             writes_links=mount.git.writes_links,
         )
-        right, others = reuse.sort_out(evidence, found, mount.strip, mount.add)
+        right = set(map(mount.own, right)) if mount.strip or mount.add else right
         others = {path: each for path, each in others.items() if not self._hides(mount.own(path))}
         for path, (_, commit) in reuse.submodules_in(others).items():
             del others[path]
             if inner := self._submodule(mount.own(path), commit):
-                identity = _index_identity(inner.git)
-                usable = found if identity and identity.changed < self._began else {}
-                right += self._gather(inner, usable, _read_index(inner, identity), _dirty(inner))
+                own = _index_identity(inner.git)
+                usable = scanned if own and own.changed < self._began else NOTHING
+                right |= self._gather(inner, usable, _read_index(inner), _dirty(inner), own)
         self._write(mount, others, attributes)
         return right
 
@@ -191,14 +208,19 @@ def _index_identity(git: Database) -> files.FileIdentity | None:
     return files.identity(f"{git.directory}/index")
 
 
-def _read_index(mount: _Mount, identity: files.FileIdentity | None) -> _Indexed:
+def _read_index(mount: _Mount) -> Indexed:
     git, below = mount.git, mount.strip
-    rows = IndexRows(git.ask("ls-files", "-z", "-v", "--stage", *only(below)))
-    asked = program.listed(rows.plain_ids(), "\n")
+    index = IndexRows(git.ask("ls-files", "-z", "-v", "--stage", "--debug", *only(below)))
+    asked = program.listed(index.plain_ids(), "\n")
     sizes = git.ask("cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=asked)
-    return _Indexed(identity, rows, sizes.splitlines(), git.staged_since(mount.commit, below))
+    return Indexed(
+        index=index,
+        changes=git.staged_since(mount.commit, below),
+        blob_sizes=sizes.splitlines(),
+    )
 
 
 def _dirty(mount: _Mount) -> set[str]:
+    strict = [word for setting in _STRICT for word in ("-c", setting)]
     options = ("--name-only", "-z", "--ignore-submodules=all", *only(mount.strip))
-    return set(mount.git.ask(*_STRICT, "diff-files", *options).split("\0"))
+    return set(mount.git.ask(*strict, "diff-files", *options).split("\0"))

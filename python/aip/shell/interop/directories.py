@@ -72,7 +72,8 @@ class Directory:
         found = recording.circumstances(self.root, seen)
         tree, own = seen.tree, read_settings(store.layout.root)
         if own.rules.lines and seen.scope.settings and own.digest != seen.scope.settings.digest:
-            tree = drafts.without(store, tree, own.ignores)
+            hidden = dict.fromkeys(filter(own.ignores, seen.files()))
+            tree = store.forest.edit(tree, edits_from(hidden.items())).root
         found = replace(found, commit=self.commit, left_out=self._left_out(seen))
         draft = self._completed(Draft(tree=tree, directory=self.root, circumstances=found))
         if not self.commit:

@@ -1,11 +1,10 @@
 """A tree whose new files are still on disk, and its recording."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aip.core import paths
 from aip.core.model import encoding
 from aip.core.model.ids import IntentId, StateId, TreeId
 from aip.core.model.objects import Entry, Intent, State
@@ -68,16 +67,3 @@ def _told_apart(store: Store, draft: Draft, parent: StateId, intent: Intent) -> 
                 changes = "".join(f", with changes to {path}" for path in now.left_out)
                 return replace(intent, rationale=f"At commit {now.commit}{changes}")
     return intent
-
-
-def files_of(store: Store, tree: TreeId) -> dict[str, Entry]:
-    found: dict[str, Entry] = {}
-    for directory, contents in store.forest.directories(tree):
-        start = paths.join(directory, "")
-        found.update({start + entry.name: entry for entry in contents.files})
-    return found
-
-
-def without(store: Store, tree: TreeId, hides: Callable[[str], bool]) -> TreeId:
-    hidden = ((path, None) for path in files_of(store, tree) if hides(path))
-    return store.forest.edit(tree, edits_from(hidden)).root

@@ -5,14 +5,14 @@ from functools import cached_property
 from aip.core import names, paths
 from aip.core.errors import AipError, storable
 from aip.core.model import effects, encoding
-from aip.core.model.ids import ObjectId, StateId, TreeId
+from aip.core.model.ids import ObjectId, StateId
 from aip.core.model.objects import Intent
-from aip.core.model.trees import EMPTY_ID
 from aip.core.rules import git_index
 from aip.core.workspace.observation import Settings, links_refused
 from aip.shell.git.conversion import Conversion
 from aip.shell.git.database import only
 from aip.shell.interop import drafts
+from aip.shell.interop.checkouts import NOTHING, Checkout, Scanned
 from aip.shell.interop.drafts import Draft
 from aip.shell.interop.site import Site
 from aip.shell.places import homes
@@ -20,7 +20,7 @@ from aip.shell.store import circumstances
 from aip.shell.store.circumstances import Circumstances
 from aip.shell.store.store import Store
 from aip.shell.system.git_directories import git_directory
-from aip.shell.workspace import scopes
+from aip.shell.workspace import listings, scopes
 from aip.shell.workspace.settings import read_settings, settings_of
 from aip.shell.workspace.workspace import ScanResult, Workspace
 
@@ -75,8 +75,6 @@ class Revisions:
         return any(each in absent for each in [own, *paths.ancestors(own)])
 
     def _record(self, commit: str, parent: StateId | None) -> StateId:
-        from aip.shell.interop.checkouts import Checkout
-
         store, rules = self._store, self._rules_of(commit)
         near = self._near(parent)
         with homes.temporary(store.layout.root) as scratch:
@@ -135,17 +133,23 @@ class Revisions:
             state = self._store.parent_of(state) or effects.ROOT_ID
         return state
 
-    def _observe(self, rules: Settings) -> TreeId:
-        """The workspace's files that `rules` allow too; none, if it cannot be read."""
+    def _observe(self, rules: Settings) -> Scanned:
+        """The revision's own `rules` may hide more. A workspace that cannot be read is of no
+        use."""
         try:
-            self._seen = self._workspace.observe(self._store, scopes.for_restoring(self._store))
+            seen = self._seen = self._workspace.observe(
+                self._store, scopes.for_restoring(self._store)
+            )
         except AipError as error:
             if error.code == "interrupted":
                 raise
-            return EMPTY_ID
-        if rules.rules.lines == self._rules.rules.lines or not rules.rules.lines:
-            return self._seen.tree
-        return drafts.without(self._store, self._seen.tree, rules.ignores)
+            return NOTHING
+        found, odd = seen.files(), seen.files(listings.oddly_executable)
+        entries = {path: self._store.forest.find(seen.tree, path) for path in odd}
+        doubtful = {path for path, entry in entries.items() if not entry or entry.kind == "exec"}
+        if rules.rules.lines and rules.digest != self._rules.digest:
+            doubtful.update(filter(rules.ignores, found))
+        return Scanned(seen.tree, found, doubtful)
 
     def _rules_of(self, commit: str) -> Settings:
         git, wanted = self.site.git, (paths.RULES_FILE, paths.CONFIG_FILE)

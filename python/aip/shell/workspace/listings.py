@@ -9,6 +9,7 @@ from aip.shell.system.engine import (
     STAMP_LINKED,
     STAMP_NOT_FOR_GROUP,
     STAMP_NOT_FOR_OTHERS,
+    STAMP_ODDLY_EXECUTABLE,
     STAMP_TRUSTED,
 )
 
@@ -125,6 +126,24 @@ def linked(stamps: bytes) -> list[int]:
     if not any(flag & STAMP_LINKED for flag in set(found)):
         return []
     return [number for number, flag in enumerate(found) if flag & STAMP_LINKED]
+
+
+def oddly_executable(directory: CachedDirectory) -> list[str]:
+    """The files that may be so for AIP, and not for Git, which asks the owner's bit alone."""
+    _, names, stamps, _, _ = directory
+    wanted, found = STAMP_TRUSTED | STAMP_ODDLY_EXECUTABLE, flags(stamps)
+    if all(flag & wanted == STAMP_TRUSTED for flag in set(found)):
+        return []
+    return [
+        name
+        for name, flag in zip(split(names), found, strict=True)
+        if flag & wanted != STAMP_TRUSTED
+    ]
+
+
+def files_in(directory: CachedDirectory) -> list[str]:
+    _, names, _, _, _ = directory
+    return split(names)
 
 
 def is_settled(directory: CachedDirectory) -> bool:

@@ -39,8 +39,9 @@ def status(store: Store, workspace: Workspace, *, rehash: bool) -> Status:
     head = store.head()
     tree = store.tree_of(head)
     seen = workspace.observe(store, scopes.for_recording(store), rehash=rehash)
-    deltas = list(store.forest.diff(tree, seen.tree))
-    workspace.remember(seen, tree, deltas)
+    anchor, deltas = workspace.anchor(store, seen)
+    if anchor != tree:
+        deltas = list(store.forest.diff(tree, seen.tree))
     scopes.note_rules(store.layout, seen.scope.settings)
     ignored = _still_on_disk(workspace, [path for path, _, after in deltas if not after])
     unignored = [*seen.withheld, *scopes.exposed(store, seen.scope, seen.tree)]

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
@@ -53,6 +53,13 @@ class ScanResult(Struct, frozen=True, kw_only=True):
         """The directories below the root that are checkouts or repositories of their own."""
         leaving_out = [(path, each) for path, each in self.cache.directories.items() if each[-1]]
         return sorted(path for path, each in leaving_out if path and listings.holds_project(each))
+
+    def files(
+        self, which: Callable[[CachedDirectory], Sequence[str]] = listings.files_in
+    ) -> set[str]:
+        """Their paths, without loading a tree."""
+        starts = ((paths.join(path, ""), each) for path, each in self.cache.directories.items())
+        return {start + name for start, each in starts for name in which(each)}
 
     @property
     def is_in_checkout(self) -> bool:
@@ -149,7 +156,11 @@ class Workspace:
         HEAD's, unless nothing is recorded there yet."""
         tree = store.tree_of(store.head())
         if tree == EMPTY_ID:
-            tree = near or seen.cache.anchor or tree
+            from aip.shell.store import circumstances
+
+            known = (store.tree_of(state) for state in circumstances.revisions(store))
+            former = seen.cache.anchor if seen.cache.anchor != EMPTY_ID else None
+            tree = near or former or next(known, tree)
         deltas = list(store.forest.diff(tree, seen.tree))
         self.remember(seen, tree, deltas)
         return tree, deltas
