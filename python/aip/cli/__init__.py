@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 
-_SCANNING = ("status", "snapshot", "restore", "apply", "try", "commit")
+_SCANNING = ("status", "snapshot", "restore", "apply", "try")
 _LATER = {"--rehash", "--help", "--verify"}
 """These need no pass, or one that starts after the workspace is watched."""
 

@@ -127,6 +127,7 @@ def test_the_bytes_are_those_of_a_checkout(tmp_path, setup, first):
 )
 def test_no_edit_in_the_workspace_gets_in(checkout, disguise):
     settle(checkout.root)
+    checkout.commit()
     checkout.write({"a": "wrong", "new": "intended"})
     git(checkout.root, "add", "--intent-to-add", "new")
     git(checkout.root, *disguise)
@@ -134,6 +135,16 @@ def test_no_edit_in_the_workspace_gets_in(checkout, disguise):
         ".gitignore": ("file", b".env\n"),
         "a": ("file", b"first"),
     }
+
+
+@pytest.mark.parametrize("later", [[], ["commit", "-am", "Later"]])
+def test_what_an_earlier_scan_saw_does_not_get_in(checkout, later):
+    checkout.commit({"a": "stale"})
+    checkout.write({"a": "later" if later else "first"})
+    if later:
+        git(checkout.root, *later)
+        settle(checkout.root)
+    assert files_of(checkout.repo, "git:HEAD")["a"][1] == (b"later" if later else b"first")
 
 
 def test_line_endings_and_modes_that_git_overlooks_do_not_get_in(tmp_path):

@@ -103,7 +103,7 @@ class Change:
         edited, tracked = pool.submit(git.edited_since, parent), pool.submit(git.tracked)
 
         def suspects() -> set[str]:
-            seen = self._workspace.observe(store, scopes.for_restoring(store))
+            seen = self._workspace.observe_unedited(store, scopes.for_restoring(store))
             self._workspace.anchor(store, seen)
             found = seen.files()
             if inside := tuple(path + "/" for path in seen.submodules):

@@ -137,7 +137,7 @@ class Revisions:
         """The revision's own `rules` may hide more. A workspace that cannot be read is of no
         use."""
         try:
-            seen = self._seen = self._workspace.observe(
+            seen = self._seen = self._workspace.observe_unedited(
                 self._store, scopes.for_restoring(self._store)
             )
         except AipError as error:

@@ -95,6 +95,13 @@ class GitFollower:
                 self._revise_index(directory)
         return set(self._doubted)
 
+    def indexes_stand(self) -> bool:
+        """Whether each has the bytes that it had before the last scan."""
+        return "" in self._indexes and all(
+            fingerprint(each["file"], each["fingerprint"])[1] == each["fingerprint"][1]
+            for each in self._indexes.values()
+        )
+
     def doubt_all(self) -> None:
         self._doubt_below("")
 

@@ -89,6 +89,23 @@ class Workspace:
         """With `into`, the tree and all its files are also put into that transaction."""
         return self._observe(store, scope, self._stat_pass(store, scope, rehash), into)
 
+    def observe_unedited(self, store: Store, scope: Scope) -> ScanResult:
+        """For a caller who trusts only the files that Git takes for unedited. While Git's index is
+        as it was at the last scan, so are those, which saves a pass over them all."""
+        cache = self._cache = stamps.load(self._path, self._cache) if self._path else self._cache
+        is_valid = (cache.scope, cache.generation) == (scope.digest, store.generation())
+        with ExitStack() as stack:
+            git = self._follower(store, cache, stack)
+            if not (is_valid and cache.anchor and store.has(cache.anchor) and git.indexes_stand()):
+                return self.observe(store, scope)
+            return ScanResult(
+                tree=store.forest.edit(cache.anchor, _overlay_of(cache)).root,
+                scope=scope,
+                cache=cache,
+                learned=False,
+                submodules=git.from_indexes("submodules"),
+            )
+
     def _observe(
         self, store: Store, scope: Scope, stat_pass: StatPass, into: "Transaction | None"
     ) -> ScanResult:
@@ -196,18 +213,16 @@ class Workspace:
         return StatPass(self.root, cache, None)
 
     def _sieve(self, store: Store, scope: Scope, cache: StampCache, stack: ExitStack) -> Sieve:
-        git = None
-        if scope.git:
-            git = GitFollower(
-                root=self.root,
-                source=store.layout.root,
-                scratch=os.path.dirname(self._path or store.layout.stamps),
-                cache=cache,
-                stack=stack,
-            )
-            if cache.scope != scope.digest:
-                git.doubt_all()
+        git = self._follower(store, cache, stack) if scope.git else None
+        if git and cache.scope != scope.digest:
+            git.doubt_all()
         return Sieve(store, self.root, scope, git, stack)
+
+    def _follower(self, store: Store, cache: StampCache, stack: ExitStack) -> GitFollower:
+        scratch = os.path.dirname(self._path or store.layout.stamps)
+        return GitFollower(
+            root=self.root, source=store.layout.root, scratch=scratch, cache=cache, stack=stack
+        )
 
     def _list(self, root: int, stat_pass: StatPass, ledger: Ledger, sieve: Sieve) -> set[str]:
         """Returns the directories that are new."""
