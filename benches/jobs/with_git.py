@@ -25,6 +25,7 @@ def _new_branch(bench: Bench, name: str) -> str:
 def _settle(bench: Bench) -> None:
     time.sleep(1.1)
     _git(bench, "status")
+    time.sleep(2.1)
     bench.aip.run("status")
 
 

@@ -137,8 +137,10 @@ def test_no_edit_in_the_workspace_gets_in(checkout, disguise):
     }
 
 
+@pytest.mark.parametrize("pause", [0, 2.1])
 @pytest.mark.parametrize("later", [[], ["commit", "-am", "Later"]])
-def test_what_an_earlier_scan_saw_does_not_get_in(checkout, later):
+def test_what_an_earlier_scan_saw_does_not_get_in(checkout, later, pause):
+    time.sleep(pause)
     checkout.commit({"a": "stale"})
     checkout.write({"a": "later" if later else "first"})
     if later:

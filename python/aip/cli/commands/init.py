@@ -21,7 +21,9 @@ def init_command(bare_rules: bool | None) -> Reply:
     try:
         opened = Repository.init(bare_rules=bool(bare_rules))
         lines = [
-            f"Created an AIP repository in {printable(opened.root)}",
+            f"Created an AIP repository in {printable(opened.root)}"
+            if opened.store_directory.startswith(opened.root)
+            else f"{printable(opened.root)} has its states in {printable(opened.store_directory)}",
             paint.dim('Record the first state with: aip snapshot -m "Import"'),
         ]
     except AipError as error:

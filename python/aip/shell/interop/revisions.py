@@ -1,6 +1,7 @@
 """Git's commits as states. Each is recorded once, and remembered."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from aip.core import names, paths
 from aip.core.errors import AipError, storable
@@ -12,7 +13,6 @@ from aip.core.workspace.observation import Settings, links_refused
 from aip.shell.git.conversion import Conversion
 from aip.shell.git.database import only
 from aip.shell.interop import drafts
-from aip.shell.interop.checkouts import NOTHING, Checkout, Scanned
 from aip.shell.interop.drafts import Draft
 from aip.shell.interop.site import Site
 from aip.shell.places import homes
@@ -23,6 +23,9 @@ from aip.shell.system.git_directories import git_directory
 from aip.shell.workspace import listings, scopes
 from aip.shell.workspace.settings import read_settings, settings_of
 from aip.shell.workspace.workspace import ScanResult, Workspace
+
+if TYPE_CHECKING:
+    from aip.shell.interop.checkouts import Scanned
 
 _TRIES = 3
 
@@ -75,6 +78,8 @@ class Revisions:
         return any(each in absent for each in [own, *paths.ancestors(own)])
 
     def _record(self, commit: str, parent: StateId | None) -> StateId:
+        from aip.shell.interop.checkouts import Checkout
+
         store, rules = self._store, self._rules_of(commit)
         near = self._near(parent)
         with homes.temporary(store.layout.root) as scratch:
@@ -133,7 +138,7 @@ class Revisions:
             state = self._store.parent_of(state) or effects.ROOT_ID
         return state
 
-    def _observe(self, rules: Settings) -> Scanned:
+    def _observe(self, rules: Settings) -> "Scanned":
         """The revision's own `rules` may hide more. A workspace that cannot be read is of no
         use."""
         try:

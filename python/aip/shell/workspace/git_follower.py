@@ -96,10 +96,11 @@ class GitFollower:
         return set(self._doubted)
 
     def indexes_stand(self) -> bool:
-        """Whether each has the bytes that it had before the last scan."""
+        """Whether each is as it was well before the last scan. Git cannot tell by its stamps what
+        happened to a file in the second that it wrote the index."""
+        known = {each["file"]: each["fingerprint"] for each in self._indexes.values()}
         return "" in self._indexes and all(
-            fingerprint(each["file"], each["fingerprint"])[1] == each["fingerprint"][1]
-            for each in self._indexes.values()
+            old[0] and fingerprint(path, old) == old for path, old in known.items()
         )
 
     def doubt_all(self) -> None:
