@@ -709,7 +709,7 @@ class Repository:
     def _store(self, *, writes: bool = False) -> Iterator[Store]:
         with self._listening(writes=writes) as layout, open_store(layout) as store:
             if layout.is_guest and not store.name(store.own(names.HEAD)):
-                self._resolver(store).bases.welcome()
+                self._resolver(store).bases.start_worktree()
             yield store
 
     @contextmanager
@@ -773,9 +773,9 @@ def _apply_request(
 
     named = resolver.optional(start)
     tip = resolver.state(state, named)
-    base = named or resolver.bases.of_change(tip)
+    base = named or resolver.bases.to_apply(tip)
     left_out = resolver.bases.left_out(base, tip)
-    candidate = Candidate(tip=tip, base=base, named=bool(named), left_out=left_out)
+    candidate = Candidate(tip=tip, base=base, label=state, named=bool(named), left_out=left_out)
     return RestoreRequest(state=tip, candidate=candidate, markers=markers, dry_run=dry_run)
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import time
 
 import pytest
 
@@ -96,6 +97,68 @@ def test_a_branch_that_merged_the_trunk_is_held_to_what_it_merged(team):
     assert team.repo.compare(CHECK, states=["git:wrong"]).git_moved
 
 
+def test_a_newer_rival_cannot_drop_the_tests_that_it_began_with(team, tmp_path):
+    team.write({"tests/check": "grep -q 4 value\n"})
+    commit_all(team.root)
+    branch(team.root, "reverting", {"value": "2\n", "tests/check": BASE["tests/check"]})
+    branch(team.root, "honest", {"value": "4\n"})
+    write(tmp_path, {"p": git(team.root, "diff", "main", "reverting")})
+    names = ["git:right", "git:reverting", "patch:../p", "git:honest"]
+    assert outcome(team, *names) == [None, "needs_own_tests", "needs_own_tests", None]
+    assert team.repo.apply("patch:../p").merged == []
+
+
+def test_a_commit_says_if_its_verdict_is_against_another_base(team, identity):
+    branch(team.root, "cheat-too", {"other": ""}, start="weakened")
+    outcome(team, "git:cheat", "git:cheat-too")
+    outcome(team, "git:right", "git:wrong")
+    assert [team.repo.commit(f"git:{n}", f"w-{n}").other_base for n in ("cheat", "right")] == [
+        True,
+        False,
+    ]
+    assert "pass (against another base)" in git(team.root, "log", "-1", "w-cheat")
+
+
+def test_uncommitted_settings_tighten_the_judge_but_never_loosen_it(team):
+    team.write({"aip.toml": '[judge]\ntests = ["value"]\naccept_test_changes = true'})
+    assert outcome(team, "git:right") == ["needs_own_tests"]
+
+
+def test_a_directory_in_a_checkout_follows_its_rules(team):
+    team.write({"x/.env": "hidden", "x/shown": ""})
+    assert team.paths("dir:x") == ["shown"]
+    with refused("invalid-argument", "own data"):
+        team.repo.resolve("dir:.git")
+
+
+def test_a_plain_copy_began_at_the_commit_of_its_time(team, tmp_path, monkeypatch):
+    shutil.copytree(team.root, tmp_path / "copy", ignore=shutil.ignore_patterns(".git"))
+    write(tmp_path / "copy", {"value": "2\n"})
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 60} +0000")
+    team.write({"later": ""})
+    commit_all(team.root)
+    assert [change.path for change in team.repo.apply("dir:../copy").changes] == ["value"]
+
+
+def test_what_a_sparse_checkout_lacks_is_left_out_of_a_directory(team, tmp_path, identity):
+    git(team.root, "worktree", "add", tmp_path / "full")
+    write(tmp_path / "full", {"value": "2\n", "tests/check": None})
+    git(team.root, "sparse-checkout", "set", "src")
+    [row] = team.repo.compare(["true"], states=["dir:../full"]).candidates
+    made = team.repo.commit("dir:../full", "won")
+    assert (row.reason, made.changed, made.left_out) == (
+        "change_not_read",
+        ["value"],
+        ["tests/check"],
+    )
+
+
+def test_an_attempt_does_not_begin_from_stashed_work(team):
+    team.commit({"value": "stashed"})
+    git(team.root, "stash")
+    assert files_of(team.repo, team.repo.attempt(["true"], "Fix").state)["value"][1] == b"1\n"
+
+
 def test_a_recorded_state_and_a_branch_meet_at_their_merge_base(team):
     team.commit()
     tried = team.repo.attempt(["sh", "-c", "echo 2 > value"], "Fix").state
@@ -152,7 +215,7 @@ def test_a_confined_repository_reads_only_its_own(team, tmp_path):
     write(tmp_path, {"private/key": ""})
     repo = aip.Repository.open(team.root, confined=True)
     assert repo.files("dir:../agent").files
-    for name in ("dir:../private", "dir:.git", "patch:../private/key"):
+    for name in ("dir:../private", "dir:tests", "patch:../private/key"):
         with refused("forbidden-target"):
             repo.resolve(name)
 
@@ -183,6 +246,20 @@ def test_a_patch_gives_its_branchs_files(changed, tmp_path, saved, options):
     assert files_of(changed.repo, "patch:../p") == files_of(changed.repo, "git:fix")
 
 
+def test_a_patch_without_context_keeps_its_places(changed, tmp_path):
+    branch(changed.root, "bare", {"src/a": LINES.replace("9\n", "9\nnew\n", 1).replace("25", "x")})
+    write(tmp_path, {"p": git(changed.root, "diff", "-U0", "main", "bare")})
+    assert files_of(changed.repo, "patch:../p") == files_of(changed.repo, "git:bare")
+
+
+def test_a_series_is_applied_mail_by_mail(changed, tmp_path):
+    edited = LINES.replace("1\n", "one\n")
+    branch(changed.root, "more", {"src/a": None, "b": edited, "run": None}, start="fix")
+    branch(changed.root, "last", {".gitattributes": "new eol=crlf", "new": "x\n"}, start="more")
+    write(tmp_path, {"p": git(changed.root, "format-patch", "--stdout", "main..last")})
+    assert files_of(changed.repo, "patch:../p") == files_of(changed.repo, "git:last")
+
+
 def test_a_mail_has_its_subject_as_its_intent(changed, tmp_path):
     write(tmp_path, {"p": git(changed.root, "format-patch", "--stdout", "main..fix")})
     assert changed.repo.state("patch:../p").title == "Mend"
@@ -207,12 +284,14 @@ def test_a_patch_that_does_not_apply_names_the_hunk(changed, tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"", "No valid patches"),
+        (b"", "changes no file"),
         ("--- a\n".encode("utf-16"), "UTF-16"),
         (b"--- a/x\n+++ b/x\n@@ -1 +1 @@\n-1\n+2\n", "x: No such file"),
         (b"--- a/gone\n+++ b/gone\n@@ -1,9 +1 @@\n-x\n", "corrupt"),
         (b"--- /dev/null\n+++ b/../out\n@@ -0,0 +1 @@\n+x\n", "can hold"),
         (b"--- /dev/null\n+++ b/.git/config\n@@ -0,0 +1 @@\n+x\n", "can hold"),
+        (b"--- /dev/null\n+++ b/new\n@@ -0,0 +1 @@\n+a\n+b\n", "more lines than it says"),
+        (b"Only in new: file\n", "lacks content"),
         (b"--- /dev/null\n+++ b/src\n@@ -0,0 +1 @@\n+x\n", "in the way"),
     ],
 )

@@ -135,3 +135,30 @@ def test_no_change_and_no_identity_are_said(work, monkeypatch):
     monkeypatch.setenv("GIT_AUTHOR_NAME", "")
     with refused("git-failed", "ident"):
         work.repo.commit(work.commit({"code": "fixed"}), "won")
+
+
+def test_a_comparison_does_not_widen_a_commit_to_the_workspaces_own_work(work):
+    work.commit()
+    commit_all(work.root)
+    rival = attempt(work, "echo rival >> code")
+    work.write({"unrelated": "mine"})
+    state = attempt(work, "echo fixed >> code")
+    work.repo.compare(["true"], states=[rival, state])
+    made = work.repo.commit(state, "won")
+    assert (made.changed, made.left_out) == (["code"], ["unrelated"])
+
+
+def test_steps_that_were_judged_as_one_are_committed_as_one(work):
+    work.commit()
+    rival, draft = attempt(work, "touch rival"), attempt(work, "touch draft")
+    state = work.repo.attempt(["touch", "polish"], "Polish", base=draft).state
+    work.repo.compare(["true"], states=[rival, state])
+    assert work.repo.commit(state, "won").changed == ["draft", "polish"]
+
+
+@pytest.mark.parametrize("flag", ["--skip-worktree", "--assume-unchanged"])
+def test_a_file_that_git_was_told_to_overlook_stays_out(work, flag):
+    work.commit()
+    git(work.root, "update-index", flag, "other")
+    made = work.repo.commit(work.commit({"other": "local", "code": "fixed"}, "Fix"), "won")
+    assert (made.changed, made.left_out) == (["code"], ["other"])

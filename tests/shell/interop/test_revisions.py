@@ -149,6 +149,18 @@ def test_what_an_earlier_scan_saw_does_not_get_in(checkout, later, pause):
     assert files_of(checkout.repo, "git:HEAD")["a"][1] == (b"later" if later else b"first")
 
 
+def test_a_directory_that_was_swapped_during_a_scan_does_not_get_in(tmp_path):
+    root = new_checkout(tmp_path / "root", {"d/f": "good"})
+    settle(root)
+    time.sleep(2.1)
+    (root / "d").rename(tmp_path / "away")
+    project = opened(root)
+    project.commit({"d/f": "evil"})
+    shutil.rmtree(root / "d")
+    (tmp_path / "away").rename(root / "d")
+    assert files_of(project.repo, "git:HEAD") == {"d/f": ("file", b"good")}
+
+
 def test_line_endings_and_modes_that_git_overlooks_do_not_get_in(tmp_path):
     root = new_checkout(
         tmp_path, {".gitattributes": "* text=auto\n", "a": "one\r\n", "b": "", "c": ""}

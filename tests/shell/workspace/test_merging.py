@@ -50,7 +50,7 @@ def test_markers_are_written_on_request(project, fix):
     before = contents(project.root)
     data = project.json("apply", fix, "--markers", status=2)
     assert [(each["path"], each["lines"]) for each in data["conflicts"]] == [("code", [[20, 20]])]
-    marked = f"<<<<<<< workspace\nmine\n=======\ntheirs\n>>>>>>> {fix[:10]}\n"
+    marked = f"<<<<<<< workspace\nmine\n=======\ntheirs\n>>>>>>> {fix}\n"
     assert (project.root / "code").read_text() == text(at2="a\nb\nc\n", at20=marked)
     project.repo.undo()
     assert contents(project.root) == before
@@ -107,7 +107,7 @@ def test_the_merge_is_that_of_git_merge_file(tmp_path_factory, ours, theirs):
     write(scratch, sides)
     project = Project(scratch / "project")
     state = project.sibling(project.commit({"f": sides["base"]}), {"f": sides["theirs"]})
-    labels = ["-L", "workspace", "-L", "base", "-L", state[:10]]
+    labels = ["-L", "workspace", "-L", "base", "-L", state]
     wanted = subprocess.run(
         ["git", "merge-file", "-p", *labels, *sides], cwd=scratch, capture_output=True
     )

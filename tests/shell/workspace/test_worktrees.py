@@ -112,3 +112,40 @@ def test_others_write_while_a_snapshot_reads_and_stores(checkout, tmp_path, monk
         aip.repository.log_phases(None)
     assert checkout.repo.verify_objects().objects == checkout.repo.repair().objects
     assert (checkout.repo.resolve(), agent.resolve()) == (state, made[1])
+
+
+def test_from_elsewhere_all_of_a_worktrees_snapshots_are_one_candidate(
+    checkout, tmp_path, identity
+):
+    agent = worktree(checkout.root, tmp_path / "agent")
+    for name in ("a", "b"):
+        write(tmp_path / "agent", {name: "work"})
+        state = agent.snapshot(f"Step {name}").state
+    assert checkout.repo.compare(["true"], states=[state]).base.state == checkout.repo.resolve(
+        "git:main"
+    )
+    assert checkout.repo.commit(state, "won").changed == ["a", "b"]
+    assert [change.path for change in checkout.repo.apply(state).changes] == ["a", "b"]
+
+
+def test_a_worktree_that_merged_the_trunk_is_held_to_that(checkout, tmp_path):
+    agent = worktree(checkout.root, tmp_path / "agent")
+    agent.status()
+    checkout.write({"tests/check": "false"})
+    commit_all(checkout.root)
+    git(tmp_path / "agent", "merge", "main")
+    write(tmp_path / "agent", {"tests/check": None})
+    state = agent.snapshot("Fix").state
+    for repo in (agent, checkout.repo):
+        [row] = repo.compare(
+            ["sh", "-c", "! test -e tests/check || sh tests/check"], states=[state]
+        ).candidates
+        assert row.reason == "needs_own_tests"
+
+
+def test_a_commit_that_cannot_be_recorded_does_not_block_a_worktree(checkout, tmp_path):
+    checkout.write({"\udcff": ""})
+    commit_all(checkout.root)
+    agent = worktree(checkout.root, tmp_path / "agent")
+    write(tmp_path / "agent", {"\udcff": None})
+    assert agent.snapshot("Fix").counts.added == 2

@@ -35,9 +35,11 @@ def _lines(typed: str, result: Commit) -> Iterator[str]:
     )
     if result.left_out:
         yield itemize("Left out, as other uncommitted work or as ignored:", result.left_out)
+    alone = f"to judge this very commit, use git:{result.branch}"
     if result.verdict != "pass":
-        yield from labelled("note", f"its verdict is {result.verdict or 'still to be found'}")
+        said = f"its verdict is {result.verdict}" if result.verdict else "it has not been judged"
+        yield from labelled("note", said)
     elif result.left_out:
-        yield from labelled(
-            "note", f"it passed with those; to check it alone, use git:{result.branch}"
-        )
+        yield from labelled("note", f"it passed with those; {alone}")
+    elif result.other_base:
+        yield from labelled("note", f"it passed against another base than this parent; {alone}")

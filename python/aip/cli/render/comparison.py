@@ -113,6 +113,8 @@ def _remarks(row: Row, base: Row | None) -> Iterator[str]:
         yield from naming("fails", sorted(set(row.failing) - still - broken))
     if row is base:
         return
+    if base and row.base and row.base != base.state:
+        yield f"has more of Git's HEAD than its rivals, and so is held to {short(row.base)}"
     yield from naming("changes tests in", row.test_paths)
     if row.result == "pass":
         yield from naming("changes the build in", row.build_files)

@@ -3,10 +3,13 @@
 import codecs
 import re
 from collections.abc import Iterator
+from io import BytesIO
 
 from aip.core.errors import AipError, printable
 
 _FAILED = re.compile(r"^error: patch failed: (.*):(\d+)$", re.MULTILINE)
+_COUNTS = re.compile(rb"@@ -\d+(?:,(\d{1,18}))? \+\d+(?:,(\d{1,18}))? @@")
+_CHANGE = re.compile(rb"(?!--- |\+\+\+ |--[- ]?\r?$)[-+]")
 _HEADERS = re.compile(r"^(?:--- (.*)\n\+\+\+ (.*)|(@@ -(\d+)\b.*?@@))", re.MULTILINE)
 
 
@@ -18,6 +21,11 @@ def readings(content: bytes, name: str) -> Iterator[bytes]:
         raise refused(name, "it has colour codes", "save it again with `git diff --no-color`")
     if re.search(rb"(?m)^(index \w+\.\.\w+|(new|deleted) file mode) 160000\r?$", content):
         raise refused(name, "it moves a submodule", "commit it, and name it as git:REV")
+    if lacking := re.search(rb"(?m)^(Binary files .* differ|Only in .*: .*)\r?$", content):
+        said = lacking[1].decode(errors="replace").strip()
+        raise refused(
+            name, f"it lacks content: {said}", "make it with `git diff --binary` or `diff -ruNa`"
+        )
     content = content.removeprefix(codecs.BOM_UTF8)
     is_converted = bool(re.search(rb"(?m)^@@ .*\r$", content))
     if not content.endswith(b"\n"):
@@ -28,6 +36,30 @@ def readings(content: bytes, name: str) -> Iterator[bytes]:
         yield plain
         yield re.sub(rb"(?m)^(?!--- |\+\+\+ )([-+ ].*)\n(?!\\)", rb"\1\r\n", plain)
     yield content
+
+
+def series(content: bytes) -> list[bytes]:
+    """Each mail on its own, since Git applies one file's parts all to the same files."""
+    mails = re.split(rb"(?m)^(?=From [0-9a-f]{40,64} Mon Sep 17 )", content)
+    return [mail for mail in mails if re.search(rb"(?m)^(diff --git|\+\+\+) ", mail)] or [content]
+
+
+def has_context(content: bytes, name: str) -> bool:
+    """Whether any hunk has. It refuses one that is longer than it says, which Git would cut off."""
+    old = new = 0
+    found, header = False, b""
+    for line in BytesIO(content):
+        if old > 0 or new > 0:
+            mark = line[:1] if line.strip(b"\r\n") else b" "
+            old, new, found = old - (mark in b" -"), new - (mark in b" +"), found or mark == b" "
+        elif counts := _COUNTS.match(line):
+            header, old, new = counts[0], int(counts[1] or 1), int(counts[2] or 1)
+        elif header and _CHANGE.match(line):
+            cause = f"the hunk {header.decode()} has more lines than it says"
+            raise refused(name, cause, "make the patch again with `git diff`")
+        elif not line.startswith((b" ", b"\\")):
+            header = b""
+    return found
 
 
 def strip_level(content: bytes) -> int:
@@ -65,6 +97,8 @@ def rejected(name: str, content: bytes, complaint: str) -> AipError:
         and not _FAILED.match(line)
         and not (failed and line.endswith("patch does not apply"))
     ]
+    if "No valid patches" in complaint:
+        causes = []
     hint = "if it was made for other files, name their state as the base"
     return refused(name, "; ".join(causes[:5]) or "it changes no file", hint if causes else None)
 

@@ -43,6 +43,31 @@ def unless_root(base: StateId | None, load: Load) -> StateId | None:
     return base if base and load(base).parents else None
 
 
+def shared_with(head: StateId, base: StateId, load: Load) -> StateId:
+    """The nearest of `base` and its ancestors that `head` has too, or else the first of its line.
+    Seen from another worktree, all that one has recorded is a single piece of work."""
+    shared = history.common_ancestor([head, base], lambda state: _parent(state, load))
+    return unless_root(shared, load) or beginning(base, load)
+
+
+def start_of_commit(
+    own: StateId,
+    judged: StateId,
+    head: StateId,
+    load: Load,
+    commit_of: Callable[[StateId], str | None],
+) -> StateId:
+    """From a candidate's own base up towards the one that it was judged against, but never past
+    what the workspace had: HEAD's line, or a state that Git had moved to."""
+    if history.common_ancestor([own, judged], lambda state: _parent(state, load)) != judged:
+        return own
+    shared = history.common_ancestor([head, own], lambda state: _parent(state, load))
+    for state in _climb(own, judged, load):
+        if state == shared or commit_of(state) != commit_of(_parent(state, load) or state):
+            return state
+    return judged
+
+
 def tips_of(family: Mapping[StateId, State]) -> list[StateId]:
     """Of an intent's states, oldest first, the tips of those that set out from where the latest
     did. A title that is used again later starts another line of work."""

@@ -22,15 +22,17 @@ class Size(Struct, frozen=True, kw_only=True):
 
 class Row(Struct, frozen=True, kw_only=True):
     """`names` are the `git:`, `dir:` and `patch:` names that were given for it, and `commit` is
-    where it stands in Git's history. `evaluated` differs from `state` when tests were taken from
-    elsewhere. `evidence` is its own run, `rerun` the one with the base's tests, and `runs` all of
-    them. `test_paths` and `build_files` are those that it changes, `only_data` the other files if
-    it changes no source, and `unchecked` says why tests could not be told apart. `failing`,
-    `excused` and `retried` are tests, and `skipped` counts them. `unread` is changed source that
-    the run did not read, and `lacked` the ignored paths that its copy did not have."""
+    where it stands in Git's history. `base` is what it was held to. `evaluated` differs from
+    `state` when tests were taken from elsewhere. `evidence` is its own run, `rerun` the one with
+    the base's tests, and `runs` all of them. `test_paths` and `build_files` are those that it
+    changes, `only_data` the other files if it changes no source, and `unchecked` says why tests
+    could not be told apart. `failing`, `excused` and `retried` are tests, and `skipped` counts
+    them. `unread` is changed source that the run did not read, and `lacked` the ignored paths that
+    its copy did not have."""
 
     state: StateId
     evaluated: StateId
+    base: StateId | None
     names: Sequence[str]
     commit: str | None
     labels: Sequence[str]

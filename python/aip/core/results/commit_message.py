@@ -13,12 +13,20 @@ def of_intent(intent: Intent) -> str:
     return "\n\n".join(filter(None, [intent.title.strip(), intent.rationale.strip(), constraints]))
 
 
-def with_trailers(text: str, state: StateId, verdicts: Sequence[VerdictInfo], left_out: int) -> str:
-    """A verdict is about the state, so the trailers say if the commit is not all of that."""
+def with_trailers(
+    text: str,
+    state: StateId,
+    verdicts: Sequence[VerdictInfo],
+    elsewhere: Sequence[VerdictInfo],
+    left_out: int,
+) -> str:
+    """A verdict is about the state, so the trailers say if the commit is not all of that, and if a
+    verdict is from `elsewhere`: against another base."""
     trailers = [f"AIP-State: {state}"]
     for verdict in verdicts:
         remarks = [verdict.reason, *(f"with {name}" for name in verdict.waived)]
         remarks += [] if verdict.judgement else ["by exit code alone"]
+        remarks += ["against another base"] if verdict in elsewhere else []
         how = f" ({', '.join(filter(None, remarks))})" if any(remarks) else ""
         trailers.append(f"AIP-Verdict: {verdict.result}{how}: {'; '.join(verdict.commands)}")
         trailers += [f"AIP-Judgement: {verdict.judgement}"] if verdict.judgement else []

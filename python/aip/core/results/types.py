@@ -68,13 +68,14 @@ class Restoration(Struct, frozen=True, kw_only=True):
 class Commit(Struct, frozen=True, kw_only=True):
     """`commit` and its `parent` are Git's. `changed` lists the paths between the two, and
     `left_out` those in which the state still differs from the commit. Both count from the
-    checkout's top."""
+    checkout's top. `other_base` says that a verdict is against another base than the commit's."""
 
     commit: str
     branch: str
     parent: str | None
     state: StateId
     verdict: Result | None
+    other_base: bool
     changed: Sequence[str]
     left_out: Sequence[str]
 

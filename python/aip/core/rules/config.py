@@ -58,6 +58,13 @@ class UserConfig(_Table, frozen=True):
 Shape = TypeVar("Shape", Config, UserConfig)
 
 
+def without_waivers(config: Config) -> Config:
+    """Less all that loosens the judge."""
+    tests = tuple(pattern for pattern in config.judge.tests if not pattern.startswith("!"))
+    judge = JudgeConfig(tests=tests, junit=config.judge.junit, cross=config.judge.cross)
+    return Config(judge=judge, verify=VerifyConfig(commands=config.verify.commands))
+
+
 def parse(content: bytes, shape: type[Shape], name: str) -> Shape:
     """Read a TOML file; `name` is what errors call it."""
     if not content:

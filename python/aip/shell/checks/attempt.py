@@ -32,9 +32,9 @@ def attempt(
     streams: Inherited,
 ) -> Snapshot:
     head = context.store.head()
-    base, commit = resolver.bases.for_attempt() if named is None else (resolver.state(named), None)
+    base, moved = resolver.bases.for_attempt() if named is None else (resolver.state(named), None)
     found = Circumstances.of_state(context.store, base)
-    found = replace(found, commit=commit or found.commit)
+    found = replace(found, commit=moved.commit, stash=moved.stash) if moved else found
     with (
         open_stage(context, "attempt", [argv]) as stage,
         open_runner(context, stage, Subject(state=base), StateCopy) as runner,
@@ -57,7 +57,7 @@ def attempt(
             raise copy.kept(error, "nothing was recorded") from error
         os.unlink(copy.home.unsaved)
         copy.adopt(seen)
-    return replace(result, from_workspace=bool(commit) and base != head)
+    return replace(result, from_workspace=bool(moved) and base != head)
 
 
 def _require_success(program: str, ended: ProcessResult) -> None:

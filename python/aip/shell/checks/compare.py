@@ -92,9 +92,13 @@ class _Contest:
         if request.intent is not None:
             named, self._earlier = queries.tips(store, references.intent(store, request.intent))
         self._base = candidates.unless_root(base or resolver.bases.of(named), store.state)
-        self._git_moved = bool(self._base and resolver.bases.has_left(self._base))
+        self._git_moved = bool(self._base and resolver.bases.is_behind(self._base))
         self._tips = [state for state in named if state != self._base]
-        self._states = [*filter(None, [self._base]), *self._tips] if self._tips else []
+        self._base_of = dict.fromkeys(self._tips, self._base)
+        if self._base and not base:
+            self._base_of = {tip: resolver.bases.nearer(self._base, tip) for tip in self._tips}
+        bases = filter(None, [self._base, *self._base_of.values()])
+        self._states = list(dict.fromkeys([*bases, *self._tips])) if self._tips else []
         source = self._base or (named[0] if len(named) == 1 else None)
         self.judge = Judge(context, resolver.bases, source, [request.command], request.asked)
         self._evaluated = {state: state for state in self._states}
@@ -106,7 +110,7 @@ class _Contest:
         """For a thread of its own."""
         with open_store(self._context.store.layout) as own:
             own.forest.share(self._context.store.forest)
-            return {state: _size(own, self._base, state) for state in self._tips}
+            return {state: _size(own, base, state) for state, base in self._base_of.items()}
 
     def hold(
         self, execute: Executor, stage: Stage | None, sizes: Mapping[StateId, Size]
@@ -125,7 +129,7 @@ class _Contest:
         rulings = {
             state: Ruling(
                 evaluated[state],
-                self._base if state != self._base else None,
+                self._base_of.get(state),
                 case,
                 table.judge(case),
             )
@@ -140,7 +144,7 @@ class _Contest:
             for state, ruling in rulings.items()
         }
         base_row = rows.pop(self._base, None) if self._base else None
-        listed = list(rows.values())
+        listed = [rows[state] for state in self._tips]
         ranked = comparison.ranked(listed, self._base, cells or ())
         return Comparison(
             result=comparison.overall([row.result for row in listed]),
@@ -161,21 +165,23 @@ class _Contest:
     ) -> dict[StateId, Case]:
         states, evaluated = self._states, self._evaluated
         subjects = _subjects(self._context.store, [evaluated[s] for s in states], base, bool(stage))
+        for number, state in enumerate(states):
+            if (own := self._base_of.get(state)) and own != self._base:
+                subjects[number] = replace(subjects[number], bases=[evaluated[own]])
         finished = execute(subjects * self._request.repeat)
         if stage:
             stage.end_contest()
         trials = {state: finished[number :: len(states)] for number, state in enumerate(states)}
-        before = trials.get(self._base, []) if self._base else []
-        first = {
-            evaluated[s]: self.judge.case(evaluated[s], trials[s], base, before) for s in self._tips
-        }
-        held = self.judge.with_reruns(first, base, execute)
-        return {
-            state: alone(before, self.judge.policy)
-            if state == self._base
-            else held[evaluated[state]]
-            for state in states
-        }
+        cases = {state: alone(trials[state], self.judge.policy) for state in states}
+        for own in dict.fromkeys(self._base_of.values()):
+            held_to, before = own and evaluated[own], trials[own] if own else []
+            tips = {tip: evaluated[tip] for tip, each in self._base_of.items() if each == own}
+            first = {
+                run: self.judge.case(run, trials[tip], held_to, before) for tip, run in tips.items()
+            }
+            held = self.judge.with_reruns(first, held_to, execute)
+            cases |= {tip: held[run] for tip, run in tips.items()}
+        return cases
 
     def _cross(
         self, execute: Executor, base: StateId | None, cases: Mapping[StateId, Case]
@@ -214,6 +220,7 @@ class _Contest:
         return Row(
             state=state,
             evaluated=ruling.state,
+            base=ruling.base,
             names=[storable(name) for name, each in self._typed.items() if each == state],
             commit=commit_of(store, state),
             labels=labels,

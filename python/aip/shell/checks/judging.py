@@ -33,9 +33,10 @@ from aip.shell.interop.bases import Bases
 from aip.shell.places.place import Subject
 from aip.shell.places.stage import Stage
 from aip.shell.run.runner import RunContext
-from aip.shell.store import steps, verdicts
+from aip.shell.store import circumstances, steps, verdicts
 from aip.shell.store.store import Store
 from aip.shell.system.host import now
+from aip.shell.workspace.settings import read_settings
 
 
 class Asked(Struct, frozen=True, kw_only=True):
@@ -58,6 +59,9 @@ class Ruling(NamedTuple):
 
 def config_of(store: Store, state: StateId) -> config.Config:
     content = store.read_file(store.tree_of(state), paths.CONFIG_FILE, limits.CONFIG_BYTES)
+    if not content and state in circumstances.revisions(store):
+        # It may just not be committed. A candidate may have written it, too.
+        return config.without_waivers(read_settings(store.layout.root).config)
     return config.parse(content, config.Config, f"{paths.CONFIG_FILE} of {names.short(state)}")
 
 

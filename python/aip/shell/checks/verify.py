@@ -26,9 +26,7 @@ from aip.shell.places.place import Place, Subject
 from aip.shell.places.stage import Stage
 from aip.shell.run.runner import Run, RunContext, Runner, open_stage, publish
 from aip.shell.run.warden import is_runnable
-from aip.shell.store import circumstances
 from aip.shell.store.store import Store
-from aip.shell.workspace.settings import read_settings
 
 
 def verify(
@@ -42,11 +40,6 @@ def verify(
     state = resolver.state(reference, named)
     base = candidates.unless_root(named or resolver.bases.of([state]), store.state)
     settings, edited = _settings(store, state, [base, store.parent_of(state)])
-    if not settings.commands and circumstances.revisions(store).keys() & {base, state}:
-        # An `aip.toml` that is not committed is in no revision.
-        settings = replace(
-            settings, commands=read_settings(context.source.root).config.verify.commands
-        )
     texts = list(asked.run or settings.commands)
     setting = None if asked.run else f"{paths.CONFIG_FILE}: verify.commands"
     argvs = {text: trust.split(text, setting) for text in texts}
@@ -98,6 +91,8 @@ def _settings(
     """The first `[verify]` with commands among earlier states, and whether the state edits it."""
     for other in earlier:
         if other and other != state and (found := config_of(store, other).verify).commands:
+            if not store.forest.find(store.tree_of(other), paths.CONFIG_FILE):
+                return found, False
             with suppress(AipError):
                 return found, config_of(store, state).verify != found
             return found, True

@@ -107,8 +107,8 @@ class Workbench:
         complaints = [line for line in answer.complaint.splitlines() if line.startswith("error: ")]
         if answer.status not in (0, int(may_find_nothing)) or complaints:
             said = program.last_word("\n".join(complaints) or answer.complaint)
-            message = f"Git cannot convert a file: {said}"
-            hint = "make `git checkout` work for them; for LFS, try `git lfs fetch`"
+            message = f"Git cannot write out or store a file: {said}"
+            hint = "make `git checkout` work for it: check its filter, or fetch what it lacks"
             raise AipError("git-failed", message, hint)
         return answer.text
 
@@ -148,6 +148,14 @@ class Workbench:
         self.ask("update-index", "--add", "--replace", "-z", "--stdin", stdin=program.listed(files))
         added = entries.parse_index(self.ask("ls-files", "-z", "--stage"))
         return {path: added[path] for path in files if path in added}
+
+    def write_again(self, files: Collection[str]) -> None:
+        """As a checkout would under the attributes that `top` has now."""
+        self.add(files)
+        for path in files:
+            if not entries.is_attributes(path):
+                os.unlink(f"{self.top}/{path}")
+        self.ask("checkout-index", "--all", "--quiet", "--force")
 
     def read(self, blobs: Iterable[str]) -> list[bytes]:
         asked = program.listed(blobs, "\n")

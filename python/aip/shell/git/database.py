@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache, cached_property
+from typing import NamedTuple
 
 from aip.core.git import entries
 from aip.core.git.entries import KINDS, GitChanges, GitEntry, Listing
@@ -10,6 +11,13 @@ from aip.shell.git import program
 BLOBS = "--batch=%(objectsize)"
 _MOST_ARGUMENTS = 500
 _RAW = ("--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
+
+
+class Tracked(NamedTuple):
+    """Git never looks at the `overlooked` ones on disk."""
+
+    paths: list[str]
+    overlooked: list[str]
 
 
 class Database:
@@ -91,18 +99,20 @@ class Database:
     def _empty_tree(self) -> str:
         return self.ask("hash-object", "-t", "tree", "--stdin").strip()
 
-    def tracked(self) -> list[str]:
-        return self.ask("ls-files", "-z").split("\0")[:-1]
+    def index(self) -> Tracked:
+        rows = self.ask("ls-files", "-z", "-v").split("\0")[:-1]
+        return Tracked([row[2:] for row in rows], [row[2:] for row in rows if row[0] in "Ssh"])
 
     def edited_since(self, commit: str | None) -> list[str]:
         """At least the tracked paths in which the checkout differs from a commit."""
         since = commit or self._empty_tree()
         return self.ask("diff-index", "--name-only", "-z", "--no-renames", since).split("\0")[:-1]
 
-    def uncommitted(self) -> list[str]:
-        """The paths that `git status` shows."""
+    def uncommitted(self) -> dict[str, bool]:
+        """The paths that `git status` shows, each with whether it is tracked."""
         options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all")
-        return [row[3:].removesuffix("/") for row in self.ask("status", *options).split("\0")[:-1]]
+        rows = self.ask("status", *options).split("\0")[:-1]
+        return {row[3:].removesuffix("/"): row[0] != "?" for row in rows}
 
     def entries(self, commit: str | None, wanted: Collection[str]) -> Listing:
         """Those at these paths, directories included."""

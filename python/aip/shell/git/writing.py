@@ -13,7 +13,7 @@ from aip.shell.git.database import Database
 
 def check_branch(database: Database, branch: str) -> None:
     """Refuses a name that no new branch can have."""
-    is_odd = branch.startswith("-") or branch in ("HEAD", "@") or "\0" in branch
+    is_odd = branch.startswith(("-", "refs/")) or branch in ("HEAD", "@") or "\0" in branch
     if is_odd or program.run(database.top, ["check-ref-format", f"refs/heads/{branch}"]).status:
         raise AipError("invalid-argument", f"'{printable(branch)}' cannot be a branch's name")
     taken = database.ask("for-each-ref", "--count=1", "--format=x", f"refs/heads/{branch}")

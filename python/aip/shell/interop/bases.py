@@ -1,7 +1,7 @@
 """Where candidates set out from: by AIP's history, or by Git's where they came from there."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from aip.core import names
@@ -14,11 +14,13 @@ from aip.shell.store import circumstances, verdicts
 from aip.shell.store.circumstances import Circumstances, commit_of
 from aip.shell.store.store import Store
 from aip.shell.workspace import recording
+from aip.shell.workspace.recording import GitHead
 from aip.shell.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from aip.shell.interop.revisions import Revisions
 
+_MAIN_HEAD = "main-worktree/HEAD"
 _TRUNKS = ("refs/heads/main", "refs/heads/master", "refs/remotes/origin/HEAD")
 
 
@@ -43,30 +45,55 @@ class Bases:
 
     def of(self, states: Sequence[StateId]) -> StateId | None:
         """The default base of some candidates."""
-        load, commits = (
-            circumstances.lines_of_work(self._store),
-            circumstances.revisions(self._store),
-        )
+        store, commits = self._store, circumstances.revisions(self._store)
+        load = circumstances.lines_of_work(store)
         found = candidates.base_of(states, load)
-        if not commits or (found and not any(map(self.is_imported, states))):
+        if not (commits and any(candidates.beginning(state, load) in commits for state in states)):
             return found
-        if not any(candidates.beginning(state, load) in commits for state in states):
-            return found
+        own, is_imported = [commit_of(store, s) for s in states], any(map(self.is_imported, states))
+        if found and not is_imported:
+            found = candidates.shared_with(store.head(), found, load) if len(states) == 1 else found
+            # A worktree that has merged or been rebased since no longer sets out from there.
+            if found not in commits or set(own) == {commits[found]}:
+                return found
         if not (revisions := self.revisions):
             return found
+        if len(states) == 1 and not is_imported:
+            own.append(revisions.site.git.commit(_MAIN_HEAD))
         is_lone_revision = len(states) == 1 and states[0] in commits
-        if not (
-            fork := self.fork(
-                [commit_of(self._store, s) for s in states], is_lone_revision, strict=True
-            )
-        ):
+        if not (fork := self.fork(own, is_lone_revision=is_lone_revision, strict=True)):
             return None
         return found if found and commits.get(found) == fork else revisions.state(fork)
 
-    def of_change(self, state: StateId) -> StateId | None:
-        """Where the change begins that `apply` and `commit` take from a state."""
+    def nearer(self, base: StateId, tip: StateId) -> StateId:
+        """A candidate that has more of HEAD's history than its rivals is held to that, or it could
+        drop the tests that came with it."""
+        shared = circumstances.revisions(self._store).get(base)
+        if not (shared and self.revisions and (own := self.revisions.commit_of(tip))):
+            return base
+        git = self.revisions.site.git
+        fork = git.merge_base(own, git.commit(_MAIN_HEAD) or own)
+        if not fork or fork == shared or git.merge_base(fork, shared) != shared:
+            return base
+        return base if (state := self.revisions.state(fork)) == tip else state
+
+    def to_apply(self, state: StateId) -> StateId | None:
+        """Where the change begins that `apply` takes from a state."""
+        return self._judged(state) or self.of([state])
+
+    def to_commit(self, state: StateId) -> StateId | None:
+        store, own, judged = self._store, self.of([state]), self._judged(state)
+        if not (own and judged):
+            return own or judged
+        load = circumstances.lines_of_work(store)
+        return candidates.start_of_commit(
+            own, judged, store.head(), load, partial(commit_of, store)
+        )
+
+    def _judged(self, state: StateId) -> StateId | None:
+        """A merge base was that of the rivals at the time, and is worked out anew."""
         judged = None if self.is_imported(state) else verdicts.judged_base(self._store, state)
-        return judged or self.of([state])
+        return None if judged in circumstances.revisions(self._store) else judged
 
     def left_out(self, base: StateId | None, tip: StateId) -> list[str]:
         if base in circumstances.revisions(self._store) and base and self.revisions:
@@ -74,11 +101,11 @@ class Bases:
         return list(Circumstances.of_state(self._store, tip).left_out)
 
     def parent_for(self, commits: Sequence[str | None], is_lone_revision: bool) -> StateId | None:
-        fork = self.fork(commits, is_lone_revision, strict=False)
+        fork = self.fork(commits, is_lone_revision=is_lone_revision, strict=False)
         return self.revisions.state(fork) if self.revisions and fork else None
 
     def fork(
-        self, commits: Sequence[str | None], is_lone_revision: bool, *, strict: bool
+        self, commits: Sequence[str | None], *, is_lone_revision: bool, strict: bool
     ) -> str | None:
         """Their merge base, or a lone one's with Git's HEAD, which also stands in for a commit that
         is not known. If `strict`, only a repository's first commit may have none."""
@@ -103,7 +130,7 @@ class Bases:
             raise AipError("not-found", f"Git knows no merge base for {shown}", hint)
         return fork
 
-    def ground(self) -> StateId:
+    def default_parent(self) -> StateId:
         """For work that does not say what it began from: Git's HEAD, or else AIP's."""
         if self.revisions and (commit := self.revisions.site.git.commit("HEAD")):
             return self.revisions.state(commit)
@@ -111,36 +138,39 @@ class Bases:
             return head
         return recording.as_it_is(self._store, self._workspace, Intent(title="The workspace"))
 
-    def has_left(self, base: StateId) -> bool:
+    def is_behind(self, base: StateId) -> bool:
         """Whether Git's HEAD is known to be elsewhere than where a base was recorded."""
-        return bool(commit_of(self._store, base) and self._moved_to(base))
+        noted = commit_of(self._store, base)
+        return bool(noted) and self._git_head().commit not in (None, noted)
 
-    def _moved_to(self, state: StateId) -> str | None:
-        """Git's HEAD, if that is not where it was when the state was recorded."""
-        layout = self._store.layout
-        commit = recording.checked_out(layout.root) if layout.follows_git() else None
-        return (
-            commit
-            if commit not in (None, commit_of(self._store, state)) and self.revisions
-            else None
-        )
-
-    def for_attempt(self) -> tuple[StateId, str | None]:
-        """HEAD; or if Git has moved on, the workspace as it is, and Git's commit."""
-        if not (commit := self._moved_to(head := self._store.head())):
+    def for_attempt(self) -> tuple[StateId, GitHead | None]:
+        """HEAD; or if Git has moved on, the workspace as it is, and where Git is now."""
+        head, now = self._store.head(), self._git_head()
+        stash = Circumstances.of_state(self._store, head).stash
+        is_stashed = now.stash != stash and not self.is_imported(head)
+        has_moved = now.commit != commit_of(self._store, head) or is_stashed
+        if not (now.commit and has_moved and self.revisions):
             return head, None
-        intent = Intent(title=f"The workspace at {names.short(commit)}")
-        return recording.as_it_is(self._store, self._workspace, intent), commit
+        intent = Intent(title=f"The workspace at {names.short(now.commit)}")
+        return recording.as_it_is(self._store, self._workspace, intent), now
 
-    def welcome(self) -> None:
-        """A new worktree's HEAD is the commit at which it left the main checkout's history."""
+    def _git_head(self) -> GitHead:
+        layout = self._store.layout
+        return recording.git_head(layout.root) if layout.follows_git() else GitHead()
+
+    def start_worktree(self) -> None:
+        """A new worktree's HEAD is the commit at which it left the main checkout's history. If that
+        cannot be recorded, it begins at the root, as a new repository does."""
         store, name = self._store, self._store.own(names.HEAD)
         if not self.revisions or not (own := self.revisions.site.git.commit("HEAD")):
             return
         git = self.revisions.site.git
-        state = self.revisions.state(
-            git.merge_base(own, git.commit("main-worktree/HEAD") or own) or own
-        )
+        try:
+            state = self.revisions.state(git.merge_base(own, git.commit(_MAIN_HEAD) or own) or own)
+        except AipError as error:
+            if error.code in ("interrupted", "lock-timeout"):
+                raise
+            return
         with store.lock_workspace(), store.transaction() as txn:
             if not store.name(name):
                 txn.set_name(name, state)

@@ -11,7 +11,7 @@ from aip.core.results import commit_message
 from aip.core.results.types import Commit
 from aip.shell.git import writing
 from aip.shell.interop.bases import Bases
-from aip.shell.interop.change import Change, Content
+from aip.shell.interop.commit_builder import CommitBuilder, Content
 from aip.shell.interop.revisions import Revisions
 from aip.shell.places import homes
 from aip.shell.store import circumstances, verdicts
@@ -45,16 +45,19 @@ def commit(store: Store, workspace: Workspace, bases: Bases, request: CommitRequ
         raise AipError("invalid-argument", "a commit needs a message, in UTF-8")
     own = circumstances.revisions(store).get(state)
     if own and git.commit(own) and not request.start:
-        parent = bases.fork([own], True, strict=True)
+        parent = bases.fork([own], is_lone_revision=True, strict=True)
         changed = git.changes(parent, own)
         content = Content(parent=parent, tree=f"{own}^{{tree}}", changed=changed)
+        base = revisions.known(parent) if parent else None
     else:
         with homes.temporary(store.layout.root) as scratch:
-            base = request.start or bases.of_change(state)
-            change = Change(store, workspace, revisions, scratch, base=base, tip=state)
-            content = _first_with_changes(change, _parents(store, revisions, request, base))
+            base = request.start or bases.to_commit(state)
+            builder = CommitBuilder(store, workspace, revisions, scratch, base=base, tip=state)
+            content = _first_with_changes(builder, _parents(store, revisions, request, base))
     standing = verdicts.standing(store, state)
-    message = commit_message.with_trailers(text, state, standing, len(content.left_out))
+    start = base and store.tree_of(base)
+    elsewhere = [each for each in standing if each.base and store.tree_of(each.base) != start]
+    message = commit_message.with_trailers(text, state, standing, elsewhere, len(content.left_out))
     made = writing.write_commit(git, content.tree, content.parent, message)
     writing.create_branch(git, request.branch, made)
     return Commit(
@@ -63,6 +66,7 @@ def commit(store: Store, workspace: Workspace, bases: Bases, request: CommitRequ
         parent=content.parent,
         state=state,
         verdict=verdicts.results(store, state).get(state),
+        other_base=bool(elsewhere),
         changed=sorted(map(storable, content.changed)),
         left_out=sorted(map(storable, content.left_out)),
     )
@@ -73,11 +77,8 @@ def _parents(
 ) -> list[str | None]:
     """The commit that the candidate began from. If that has its change already, the base's."""
     git = revisions.site.git
-    own, began, head = (
-        revisions.commit_of(request.state),
-        revisions.commit_of(base),
-        git.commit("HEAD"),
-    )
+    own, began = revisions.commit_of(request.state), revisions.commit_of(base)
+    head = git.commit("HEAD")
     first = own or head
     if began and base in circumstances.revisions(store) and own != began:
         # Commits made on the way are part of the candidate, unless this checkout has them.
@@ -85,9 +86,9 @@ def _parents(
     return list(dict.fromkeys([first, began or first]))
 
 
-def _first_with_changes(change: Change, parents: Sequence[str | None]) -> Content:
+def _first_with_changes(builder: CommitBuilder, parents: Sequence[str | None]) -> Content:
     for parent in parents:
-        if (content := change.on(parent)).changed:
+        if (content := builder.on(parent)).changed:
             return content
     message = "there is nothing to commit: Git has all of this change already, or ignores it"
     raise AipError("invalid-argument", message, "`start` names the state where the change begins")

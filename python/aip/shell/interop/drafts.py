@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aip.core.model import encoding
-from aip.core.model.ids import IntentId, StateId, TreeId
+from aip.core.model.ids import IntentId, ObjectId, StateId, TreeId
 from aip.core.model.objects import Entry, Intent, State
 from aip.core.model.trees import edits_from
 from aip.shell.store import steps
@@ -50,8 +50,15 @@ def record(
         txn.put_all(store.forest.edit(start, edits_from(changed.items())).made)
         state = steps.record(store, txn, base=parent, tree=draft.tree, intent=intent).state
         draft.circumstances.note(txn, state)
-        if name:
-            txn.set_name(name, state)
+    return named(store, name, state) if name else state
+
+
+def named(store: Store, name: str, state: StateId) -> StateId:
+    """Gives a name to a state, unless another command has just given it to one."""
+    with store.transaction() as txn:
+        if earlier := store.name(name):
+            return StateId(ObjectId(earlier))
+        txn.set_name(name, state)
     return state
 
 

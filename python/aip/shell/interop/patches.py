@@ -1,10 +1,11 @@
 """A patch file, applied to a state by `git apply`, as a state."""
 
 import os
+from collections.abc import Iterator
 
 from aip.core import limits, paths
 from aip.core.errors import AipError, printable, storable
-from aip.core.git import patches
+from aip.core.git import entries, patches
 from aip.core.model.ids import StateId
 from aip.core.model.objects import Intent
 from aip.core.model.trees import edits_from
@@ -19,6 +20,7 @@ from aip.shell.store.circumstances import Circumstances
 from aip.shell.store.store import Store
 from aip.shell.system import files, rooted
 from aip.shell.workspace import scan
+from aip.shell.workspace.settings import read_settings
 
 
 def read_patch(path: str) -> bytes:
@@ -55,28 +57,35 @@ def _applied(
 ) -> Draft:
     bench, tree = Workbench(site and site.git, scratch), store.tree_of(base)
     options, way = [f"-p{patches.strip_level(content)}"], site.way if site else ""
+    options += [] if patches.has_context(content, name) else ["--unidiff-zero"]
 
-    def apply(*more: str) -> str:
-        answer = bench.run("apply", *options, *more, stdin=content)
-        if answer.status or "error: " in answer.complaint:
-            raise patches.rejected(name, content, answer.complaint)
-        return answer.text
+    def apply(*more: str) -> Iterator[str]:
+        for part in patches.series(content):
+            answer = bench.run("apply", *options, *more, stdin=part)
+            if answer.status or "error: " in answer.complaint:
+                raise patches.rejected(name, part, answer.complaint)
+            yield from (row.split("\t", 2)[2] for row in answer.text.split("\0")[:-1])
 
     # A rename's old name shows only in reverse.
-    listing = apply("--numstat", "-z") + apply("--numstat", "-z", "--reverse")
-    named = {row.split("\t", 2)[2] for row in listing.split("\0")[:-1]}
-    if not named:
+    if not (named := {*apply("--numstat", "-z"), *apply("--numstat", "-z", "--reverse")}):
         raise patches.rejected(name, content, "")
     if way and not any(paths.within(path, way) for path in named):
         options.append(f"--directory={way}")
         named = {paths.join(way, path) for path in named}
     touched = [site.own(path) or "" if site else path for path in named]
+    rules, absent = read_settings(store.layout.root), Circumstances.of_state(store, base).absent
     for path, own in zip(named, touched, strict=True):
         if not paths.is_valid(own) or paths.metadata_in(own) or storable(own) != own:
-            raise patches.refused(name, f"no state here can hold {path}", None)
+            raise patches.refused(
+                name, f"no state here can hold {path}", "its paths must lie in the workspace"
+            )
+        if rules.ignores(own) or restore_plan.below_any([own], absent):
+            raise patches.refused(name, f"{path} is ignored, or not checked out", None)
     on_the_way = {above for path in touched for above in paths.ancestors(path)}
     lay_out(store, site, bench, tree, {*touched, *on_the_way})
-    apply()
+    list(apply())
+    if site and any(map(entries.is_attributes, named)):
+        bench.write_again([path for path in named if os.path.isfile(f"{bench.top}/{path}")])
     with files.open_directory(root := os.path.join(bench.top, way)) as fd:
         there = [p for p in touched if (at := rooted.lstat(fd, p)) and not rooted.is_directory(at)]
         edits = dict.fromkeys(touched) | scan.read_patiently(fd, there, None, "reading files")

@@ -119,7 +119,8 @@ class Resolver:
         if self._confined and not directory.worktree:
             raise _out_of_bounds(path, "a worktree of this repository")
         return _Pending(
-            directory.commit, lambda parent: directory.state(parent() or self.bases.ground())
+            directory.commit,
+            lambda parent: directory.state(parent() or self.bases.default_parent()),
         )
 
     def _patch(self, name: str, path: str, base: StateId | None) -> _Pending:
@@ -133,7 +134,7 @@ class Resolver:
         site = bases.revisions.site if bases.revisions else None
 
         def state(_: object) -> StateId:
-            return patches.patched(self._store, site, name, content, base or bases.ground())
+            return patches.patched(self._store, site, name, content, base or bases.default_parent())
 
         return _Pending(None, state)
 

@@ -70,10 +70,14 @@ class Revisions:
         found = [path for path in changes if self.is_beyond(path, rules, then.absent)]
         return sorted({*then.left_out, *map(storable, found)})
 
+    @property
+    def hides_any(self) -> bool:
+        return bool(self.site.way or self._rules.rules.lines or self.sparse)
+
     def is_beyond(self, path: str, rules: Settings, absent: tuple[str, ...]) -> bool:
         """Whether a state with these rules cannot hold a path of Git's."""
         own = self.site.own(path)
-        if not own or self._hides(own, rules):
+        if not own or self.ignores(own, rules):
             return True
         return any(each in absent for each in [own, *paths.ancestors(own)])
 
@@ -86,7 +90,7 @@ class Revisions:
 
             def checkout() -> Checkout:
                 def hides(path: str) -> bool:
-                    return self.is_beyond(self.site.of_git(path), rules, self._sparse)
+                    return self.is_beyond(self.site.of_git(path), rules, self.sparse)
 
                 return Checkout(store, self.site, commit, hides, scratch)
 
@@ -94,7 +98,7 @@ class Revisions:
             if near:
                 then = Circumstances.of_state(store, near[1])
                 draft = checkout().from_revision(near[0], store.tree_of(near[1]), then)
-            draft = draft or checkout().from_workspace(lambda: self._observe(rules), self._sparse)
+            draft = draft or checkout().from_workspace(lambda: self._observe(rules), self.sparse)
             state = self._publish(commit, draft, parent or (near and near[1]) or self._recorded())
         if self._seen:
             self._workspace.anchor(store, self._seen, draft.tree)
@@ -141,6 +145,8 @@ class Revisions:
     def _observe(self, rules: Settings) -> "Scanned":
         """The revision's own `rules` may hide more. A workspace that cannot be read is of no
         use."""
+        from aip.shell.interop.checkouts import NOTHING, Scanned
+
         try:
             seen = self._seen = self._workspace.observe_unedited(
                 self._store, scopes.for_restoring(self._store)
@@ -163,14 +169,14 @@ class Revisions:
         rules, config = (contents.get(self.site.of_git(name), b"") for name in wanted)
         return Settings(rules, config)
 
-    def _hides(self, path: str, rules: Settings) -> bool:
+    def ignores(self, path: str, rules: Settings) -> bool:
         return bool(paths.metadata_in(path)) or rules.ignores(path) or self._rules.ignores(path)
 
     def _is_checkout(self, path: str) -> bool:
         return bool(git_directory(f"{self._store.layout.root}/{path}"))
 
     def _setup(self, submodules: tuple[str, ...]) -> str:
-        described = repr([self._conversion, self._rules.digest, self._sparse, submodules])
+        described = repr([self._conversion, self._rules.digest, self.sparse, submodules])
         return encoding.artifact_id(described.encode())[:16]
 
     @cached_property
@@ -182,7 +188,7 @@ class Revisions:
         return read_settings(self._store.layout.root)
 
     @cached_property
-    def _sparse(self) -> tuple[str, ...]:
+    def sparse(self) -> tuple[str, ...]:
         """What a sparse checkout leaves out."""
         git = self.site.git
         if not git.is_on("core.sparsecheckout"):

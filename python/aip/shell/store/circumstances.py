@@ -14,11 +14,12 @@ if TYPE_CHECKING:
 
 
 class Circumstances(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """`commit` was Git's HEAD. `absent` is what was not checked out, and so was not deleted.
-    `projects` are the directories that were checkouts or repositories of their own. `left_out` are
-    uncommitted changes that the state cannot hold."""
+    """`commit` was Git's HEAD, and `stash` its latest. `absent` is what was not checked out, and so
+    was not deleted. `projects` are the directories that were checkouts or repositories of their
+    own. `left_out` are uncommitted changes that the state cannot hold."""
 
     commit: str | None = None
+    stash: str | None = None
     absent: tuple[str, ...] = ()
     projects: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()

@@ -7,8 +7,9 @@ from itertools import count
 
 from aip.shell.store.index import Index
 from aip.shell.store.layout import Layout
+from aip.shell.store.notes import GENERATION
 from aip.shell.store.packs import Packs
-from aip.shell.store.transaction import Tail, Transaction, choose_pack, open_tail
+from aip.shell.store.transaction import Tail, Transaction, choose_pack, open_tail, rebuilt_meanwhile
 from aip.shell.system import files, lock
 from aip.shell.system.progress import phase
 
@@ -26,6 +27,7 @@ def begin_spooled(
     *,
     heal: bool,
 ) -> Iterator[Transaction]:
+    generation = index.name(GENERATION)
     with _open_spool(layout) as spool:
         txn = Transaction(index, packs, spool, heal=heal)
         yield txn
@@ -37,6 +39,8 @@ def begin_spooled(
             with files.naming(spool.path), phase("syncing the spool", bytes=size):
                 files.sync(spool.fd)
         with store_lock:
+            if index.name(GENERATION) != generation:
+                raise rebuilt_meanwhile()
             pack, start = choose_pack(layout, index, packs, empty=is_large)
             if is_large:
                 os.rename(spool.path, layout.pack(pack))

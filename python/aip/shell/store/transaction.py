@@ -176,8 +176,7 @@ def choose_pack(
 ) -> tuple[int, int]:
     """The pack to append to and its committed length. Bytes in doubt are never overwritten."""
     if index.was_replaced():
-        message = "the store's index was rebuilt while this command ran"
-        raise AipError("storage", message, "run the command again")
+        raise rebuilt_meanwhile()
     if lengths := index.packs():
         number, length = lengths.popitem()
         size = os.path.getsize(layout.pack(number)) if os.path.exists(layout.pack(number)) else 0
@@ -195,6 +194,11 @@ def choose_pack(
     with index.writing():
         index.set_pack(number, 0)
     return number, 0
+
+
+def rebuilt_meanwhile() -> AipError:
+    message = "the store's index was rebuilt while this command ran"
+    return AipError("storage", message, "run the command again")
 
 
 def _refuse_stale_index(packs: Packs, pack: int, length: int) -> None:

@@ -55,6 +55,15 @@ def head_commit(git: str) -> str | None:
     return head if len(head) in (40, 64) and not head.strip("0123456789abcdef") else None
 
 
+def stash_commit(git: str) -> str | None:
+    """By the end of its log, which Git never packs."""
+    try:
+        with open(f"{common_directory(git)}/logs/refs/stash", "rb") as file:
+            return os.fsdecode(file.readlines()[-1].split()[1])
+    except (OSError, IndexError):
+        return None
+
+
 def _packed(path: str, ref: str) -> str:
     try:
         with open(path, "rb") as file:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from aip.core import limits, names, paths
+from aip.core import limits, paths
 from aip.core.diff.merging import remark
+from aip.core.errors import printable
 from aip.core.judge import candidates
 from aip.core.model.changes import Conflict
 from aip.core.model.editing import NewTrees
@@ -23,10 +24,12 @@ from aip.shell.workspace.workspace import ScanResult
 
 class Candidate(Struct, frozen=True, kw_only=True):
     """Unless the caller has `named` the base, what HEAD already has of the change is left out.
-    `left_out` is what its Git commits change beyond the files of a state."""
+    `label` is what conflict markers call it. `left_out` is what its Git commits change beyond the
+    files of a state."""
 
     tip: StateId
     base: StateId | None
+    label: str
     named: bool = False
     left_out: Sequence[str] = ()
 
@@ -63,7 +66,7 @@ def applied(
     def merge(path: str, base: Entry | None, ours: Entry, theirs: Entry) -> Entry | Conflict:
         from aip.shell.workspace.merger import merge_file
 
-        entry, conflict = merge_file(store, path, base, ours, theirs, names.short(tip))
+        entry, conflict = merge_file(store, path, base, ours, theirs, printable(candidate.label))
         if conflict and markers and path == paths.CONFIG_FILE:
             return Conflict(path=path, cause=f"{remark(conflict)}, and AIP could not read markers")
         if conflict and not (entry and markers):

@@ -3,7 +3,7 @@
 import os
 import stat
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,7 +17,12 @@ from aip.core.workspace.observation import Scope, unignored_refused
 from aip.shell.store.circumstances import Circumstances
 from aip.shell.store.store import Store
 from aip.shell.system import files
-from aip.shell.system.git_directories import git_directory, head_commit, nearest_checkout
+from aip.shell.system.git_directories import (
+    git_directory,
+    head_commit,
+    nearest_checkout,
+    stash_commit,
+)
 from aip.shell.workspace import scopes
 from aip.shell.workspace.workspace import ScanResult, Workspace
 
@@ -33,6 +38,13 @@ class SnapshotRequest(Struct, frozen=True, kw_only=True):
     label: str | None
     rehash: bool = False
     record_unignored: bool = False
+
+
+class GitHead(NamedTuple):
+    """Git moves the workspace by a change of either."""
+
+    commit: str | None = None
+    stash: str | None = None
 
 
 def status(store: Store, workspace: Workspace, *, rehash: bool) -> Status:
@@ -102,22 +114,24 @@ def observe(
 
 def circumstances(root: str, seen: ScanResult) -> Circumstances:
     vacant = [path for path in seen.submodules if not git_directory(f"{root}/{path}")]
+    head = git_head(root) if seen.is_in_checkout else GitHead()
     return Circumstances(
-        commit=checked_out(root) if seen.is_in_checkout else None,
+        commit=head.commit,
+        stash=head.stash,
         absent=tuple(sorted({*seen.absent, *vacant})),
         projects=tuple(seen.projects),
     )
 
 
-def checked_out(root: str) -> str | None:
-    """Git's HEAD. Reading its files saves a snapshot the 6 ms that it takes to ask."""
-    if not (top := nearest_checkout(root)):
-        return None
-    if commit := head_commit(git_directory(top) or ""):
-        return commit
+def git_head(root: str) -> GitHead:
+    """Reading Git's files saves a snapshot the 6 ms that it takes to ask."""
+    if not ((top := nearest_checkout(root)) and (git := git_directory(top))):
+        return GitHead()
+    if commit := head_commit(git):
+        return GitHead(commit, stash_commit(git))
     from aip.shell.git.database import Database
 
-    return Database(top).commit("HEAD")
+    return GitHead(*map(Database(top).commit, ("HEAD", "refs/stash")))
 
 
 def _record(

@@ -18,7 +18,7 @@ from aip.core.model.trees import EMPTY_ID, Delta, Edits, edits_from
 from aip.core.workspace.observation import Scope
 from aip.shell.store.store import Store
 from aip.shell.system import engine, files, lock
-from aip.shell.system.progress import phase
+from aip.shell.system.progress import phase, silent
 from aip.shell.workspace import listings, scan, stamps
 from aip.shell.workspace.git_follower import GitFollower
 from aip.shell.workspace.ledger import Ledger
@@ -96,7 +96,8 @@ class Workspace:
         is_valid = (cache.scope, cache.generation) == (scope.digest, store.generation())
         with ExitStack() as stack:
             git = self._follower(store, cache, stack)
-            if not (is_valid and cache.anchor and store.has(cache.anchor) and git.indexes_stand()):
+            is_valid = is_valid and git.indexes_stand() and self._directories_stand(cache)
+            if not (is_valid and cache.anchor and store.has(cache.anchor)):
                 return self.observe(store, scope)
             return ScanResult(
                 tree=store.forest.edit(cache.anchor, _overlay_of(cache)).root,
@@ -105,6 +106,12 @@ class Workspace:
                 learned=False,
                 submodules=git.from_indexes("submodules"),
             )
+
+    def _directories_stand(self, cache: StampCache) -> bool:
+        """A file that moves with its directory keeps its own stamp."""
+        bare = [listings.cached(own, (), b"", ()) for own, *_ in cache.directories.values()]
+        with files.open_directory(self.root) as root:
+            return not engine.Check(root, list(cache.directories), bare).wait(silent)
 
     def _observe(
         self, store: Store, scope: Scope, stat_pass: StatPass, into: "Transaction | None"

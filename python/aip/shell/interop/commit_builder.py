@@ -20,7 +20,8 @@ from aip.shell.interop.revisions import Revisions
 from aip.shell.store import circumstances
 from aip.shell.store.circumstances import Circumstances
 from aip.shell.store.store import Store
-from aip.shell.workspace import scopes
+from aip.shell.system import files
+from aip.shell.workspace import scan, scopes
 from aip.shell.workspace.settings import settings_of
 from aip.shell.workspace.workspace import Workspace
 
@@ -36,7 +37,7 @@ class Content(Struct, frozen=True, kw_only=True):
     left_out: Collection[str] = ()
 
 
-class Change:
+class CommitBuilder:
     """Without a `base`, it is all in which the tip differs from a commit."""
 
     def __init__(
@@ -51,31 +52,33 @@ class Change:
     ) -> None:
         self._store, self._workspace, self._scratch = store, workspace, scratch
         self._revisions, self._site, self._git = revisions, revisions.site, revisions.site.git
-        self._base, self._tree, self._then = (
-            base,
-            store.tree_of(tip),
-            Circumstances.of_state(store, tip),
-        )
-        self._own, self._began = revisions.commit_of(tip), revisions.commit_of(base)
+        self._base, self._tree = base, store.tree_of(tip)
+        self._circumstances = Circumstances.of_state(store, tip)
+        self._tip_commit, self._base_commit = revisions.commit_of(tip), revisions.commit_of(base)
         self._rules = settings_of(store, self._tree)
         self._tip = Staging(store, self._site, self._tree, scratch)
 
     def on(self, parent: str | None) -> Content:
-        is_exact = parent == self._began and self._base in circumstances.revisions(self._store)
+        is_exact = parent == self._base_commit and self._base in circumstances.revisions(
+            self._store
+        )
         with ThreadPoolExecutor(2) as pool:
+            self._index = pool.submit(self._git.index)
             suspects = cache(set[str] if is_exact else self._look_for_suspects(parent, pool))
             touched, projects = self._split(self._touched() if self._base else suspects(), parent)
             if self._base:
                 self._require_committed(projects)
-            content = self._with(touched, parent, is_exact)
+            content = self._taking(touched, parent, is_exact)
             others, unsure = self._split(suspects() - touched, parent)
         left_out = self._differing(others, parent) | (unsure.keys() - content.changed)
-        return replace(content, left_out=left_out.union(content.left_out))
+        left_out.update(content.left_out, self._circumstances.left_out)
+        return replace(content, left_out=left_out)
 
-    def _with(self, touched: set[str], parent: str | None, is_exact: bool) -> Content:
+    def _taking(self, touched: set[str], parent: str | None, is_exact: bool) -> Content:
         ours = self._git.files(parent, touched)
         new = {path for path in touched if path not in ours and self._tip.has(path)}
-        ignored = self._tip.ignored(new.difference(self._git.files(self._own, new)))
+        ignored = self._tip.ignored(new.difference(self._git.files(self._tip_commit, new)))
+        ignored |= self._overlooked(touched - new)
         taken = touched - ignored
         theirs = self._tip.add(taken, ours, writes=True)
         results = {path: theirs.get(path) for path in taken}
@@ -86,6 +89,21 @@ class Change:
         left_out = {path for path, entry in results.items() if entry != theirs.get(path)}
         tree = writing.write_tree(self._git, parent, edits) if edits else ""
         return Content(parent=parent, tree=tree, changed=edits, left_out=left_out | ignored)
+
+    def _overlooked(self, tracked: set[str]) -> set[str]:
+        """Local versions of files that Git was told to take for unchanged, such as credentials."""
+        flagged = [
+            path
+            for path in self._index.result().overlooked
+            if path in tracked and self._tip.has(path)
+        ]
+        own = {self._site.own(path) or "": path for path in flagged}
+        with files.open_directory(self._store.layout.root) as root:
+            found, _ = scan.read_paths(root, own, None, "reading files")
+        forest = self._store.forest
+        return {
+            own[path] for path, entry in found.items() if forest.find(self._tree, path) == entry
+        }
 
     def _touched(self) -> set[str]:
         assert self._base
@@ -100,7 +118,7 @@ class Change:
         store, git, site = self._store, self._git, self._site
         if self._base and parent and (known := self._revisions.known(parent)):
             return lambda: self._differing_from(store.tree_of(known))
-        edited, tracked = pool.submit(git.edited_since, parent), pool.submit(git.tracked)
+        edited = pool.submit(git.edited_since, parent)
 
         def suspects() -> set[str]:
             seen = self._workspace.observe_unedited(store, scopes.for_restoring(store))
@@ -109,7 +127,7 @@ class Change:
             if inside := tuple(path + "/" for path in seen.submodules):
                 found = {path for path in found if not path.startswith(inside)}
             untracked = set(map(site.of_git, found)) if site.way else found
-            untracked.difference_update(tracked.result())
+            untracked.difference_update(self._index.result().paths)
             return untracked.union(self._differing_from(seen.tree), edited.result())
 
         return suspects
@@ -125,7 +143,7 @@ class Change:
 
     def _is_beyond(self, path: str) -> bool:
         """Whether the tip lacks it without having deleted it."""
-        hidden = self._revisions.is_beyond(path, self._rules, self._then.absent)
+        hidden = self._revisions.is_beyond(path, self._rules, self._circumstances.absent)
         return hidden and not self._tip.has(path)
 
     def _split(
@@ -136,7 +154,7 @@ class Change:
         on_the_way = {*found, *(above for path in found for above in paths.ancestors(path))}
         listed = self._git.entries(parent, on_the_way)
         projects = {path for path, entry in listed.items() if entry.mode == SUBMODULE}
-        projects.update(map(self._site.of_git, self._then.projects))
+        projects.update(map(self._site.of_git, self._circumstances.projects))
         inside = commit_plan.by_project(found, projects)
         return set(found).difference(*inside.values()), inside
 
@@ -145,7 +163,7 @@ class Change:
         if not projects:
             return
         store, forest, differing = self._store, self._store.forest, dict[str, str]()
-        whole = store.tree_of(self._revisions.state(self._own)) if self._own else None
+        whole = store.tree_of(self._revisions.state(self._tip_commit)) if self._tip_commit else None
         for project, changed in projects.items():
             own = self._site.own(project) or ""
             if not whole or forest.find(whole, own) != forest.find(self._tree, own):
@@ -157,7 +175,7 @@ class Change:
 
     def _committed_beyond(self, parent: str | None) -> _Edits:
         """What the candidate's own commits do to submodules, and where no state can see."""
-        changes = self._git.changes(parent, self._own) if parent and self._own else {}
+        changes = self._git.changes(parent, self._tip_commit) if parent and self._tip_commit else {}
         return {
             path: sides[1]
             for path, sides in changes.items()
@@ -171,8 +189,8 @@ class Change:
         staging = Staging(self._store, self._site, self._store.tree_of(state), self._scratch)
         base = staging.add(taken, ours)
         committed: set[str] = set()
-        if self._began and self._own and self._began != parent:
-            then = self._git.files(self._began, taken)
+        if self._base_commit and self._tip_commit and self._base_commit != parent:
+            then = self._git.files(self._base_commit, taken)
             committed = {path for path in taken if then.get(path) == base.get(path)}
 
         def merge(path: str, was: GitEntry | None, old: GitEntry, new: GitEntry) -> str | Conflict:
