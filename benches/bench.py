@@ -28,7 +28,7 @@ from tools import PEERS
 )
 @click.option("--files", type=int, help="How many files to generate.")
 @click.option(
-    "--jobs", "chosen", help=f"Some of {','.join(jobs.JOBS)}; the last five run only if named."
+    "--jobs", "chosen", help=f"Some of {','.join(jobs.JOBS)}; the last six run only if named."
 )
 @click.option("--peers", default=",".join(PEERS), show_default=True)
 @click.option(

@@ -26,7 +26,7 @@ thread_local! {
 }
 
 /// Adds `data` to `out` as one zstd frame.
-pub fn compress(data: &[u8], out: &mut Vec<u8>) -> Result<(), Fault> {
+fn compress(data: &[u8], out: &mut Vec<u8>) -> Result<(), Fault> {
     out.reserve(compress_bound(data.len()));
     let start = out.len() as u64;
     let mut tail = std::io::Cursor::new(out);
@@ -39,7 +39,6 @@ pub fn compress(data: &[u8], out: &mut Vec<u8>) -> Result<(), Fault> {
 struct Tail {
     end: u64,
     held: HashSet<Id>,
-    suspect_sizes: HashSet<u64>,
     places: Vec<Place>,
 }
 
@@ -47,15 +46,17 @@ struct Tail {
 pub struct Appender {
     file: File,
     pack: u32,
+    stored_among: Option<Py<PyAny>>,
     tail: Mutex<Tail>,
 }
 
 #[pymethods]
 impl Appender {
     #[new]
-    fn new(fd: RawFd, pack: u32, end: u64) -> PyResult<Self> {
+    #[pyo3(signature = (fd, pack, end, stored_among = None))]
+    fn new(fd: RawFd, pack: u32, end: u64, stored_among: Option<Py<PyAny>>) -> PyResult<Self> {
         let file = borrow(fd).try_clone_to_owned()?.into();
-        Ok(Self { file, pack, tail: Mutex::new(Tail { end, ..Tail::default() }) })
+        Ok(Self { file, pack, stored_among, tail: Mutex::new(Tail { end, ..Tail::default() }) })
     }
 
     #[getter]
@@ -65,10 +66,6 @@ impl Appender {
 
     fn skip(&self, ids: Vec<Id>) {
         lock(&self.tail).held.extend(ids);
-    }
-
-    fn suspect(&self, sizes: Vec<u64>) {
-        lock(&self.tail).suspect_sizes.extend(sizes);
     }
 
     fn add(
@@ -95,12 +92,9 @@ impl Appender {
     ) -> PyResult<()> {
         Ok(batch::run(py, &tick, |progress| {
             let mut reader = Reader::new(packs, progress);
-            places.iter().try_for_each(|place| {
-                let mut stream = self.stream();
-                reader.frames(place, &mut |frames| stream.write(frames))?;
-                stream.finish(place.id, place.kind, place.size)?;
-                progress.advance(1)
-            })
+            places
+                .iter()
+                .try_for_each(|place| self.copy_one(&mut reader, place).and(progress.advance(1)))
         })??)
     }
 
@@ -113,21 +107,33 @@ impl Appender {
 }
 
 impl Appender {
-    pub fn holds(&self, id: &Id) -> bool {
-        lock(&self.tail).held.contains(id)
-    }
-
-    pub fn may_hold(&self, size: u64) -> bool {
-        lock(&self.tail).suspect_sizes.contains(&size)
+    /// If the store cannot say, storing them again is safe.
+    pub fn stored_among(&self, ids: &[Id]) -> HashSet<Id> {
+        let ask = |ask: &Py<PyAny>| {
+            Python::attach(|py| ask.call1(py, (ids.as_flattened(),)).ok()?.extract(py).ok())
+        };
+        self.stored_among.as_ref().and_then(ask).unwrap_or_default()
     }
 
     pub fn batch(&self) -> Batch<'_> {
         Batch { appender: self, bytes: Vec::new(), places: Vec::new() }
     }
 
-    /// Starts a record of unknown length. Nothing else may append until it is finished.
-    pub fn stream(&self) -> Stream<'_> {
-        Stream { appender: self, offset: self.end(), length: 0, sum: Xxh3Default::new() }
+    /// Copies a record of any length as it is. Nothing else may append meanwhile.
+    fn copy_one(&self, reader: &mut Reader, place: &Place) -> Result<(), Fault> {
+        let mut tail = lock(&self.tail);
+        if tail.held.insert(place.id) {
+            let copy = Place { pack: self.pack, offset: tail.end, ..*place };
+            let mut at = copy.offset + HEADER as u64;
+            let header = reader.frames(place, &mut |frames| {
+                at += frames.len() as u64;
+                self.write(frames, at - frames.len() as u64)
+            })?;
+            self.write(&header, copy.offset)?;
+            tail.end = copy.end();
+            tail.places.push(copy);
+        }
+        Ok(())
     }
 
     fn write(&self, bytes: &[u8], at: u64) -> Result<(), Fault> {
@@ -155,6 +161,10 @@ pub struct Batch<'a> {
 
 impl Batch<'_> {
     pub fn add(&mut self, id: Id, kind: u8, data: &[u8]) -> Result<(), Fault> {
+        self.add_sized(id, kind, data, data.len() as u64)
+    }
+
+    pub fn add_sized(&mut self, id: Id, kind: u8, data: &[u8], size: u64) -> Result<(), Fault> {
         if !lock(&self.appender.tail).held.insert(id) {
             return Ok(());
         }
@@ -162,7 +172,7 @@ impl Batch<'_> {
         self.bytes.resize(start + HEADER, 0);
         compress(data, &mut self.bytes)?;
         let (header, frames) = self.bytes[start..].split_at_mut(HEADER);
-        let (length, size) = (frames.len() as u64, data.len() as u64);
+        let length = frames.len() as u64;
         let place =
             Place { id, kind, pack: self.appender.pack, offset: start as u64, length, size };
         let mut sum = Xxh3Default::new();
@@ -182,34 +192,5 @@ impl Batch<'_> {
         let written = self.appender.write(&self.bytes, at);
         self.bytes.clear();
         written
-    }
-}
-
-pub struct Stream<'a> {
-    appender: &'a Appender,
-    offset: u64,
-    length: u64,
-    sum: Xxh3Default,
-}
-
-impl Stream<'_> {
-    pub fn write(&mut self, frames: &[u8]) -> Result<(), Fault> {
-        self.appender.write(frames, self.offset + HEADER as u64 + self.length)?;
-        self.length += frames.len() as u64;
-        self.sum.update(frames);
-        Ok(())
-    }
-
-    /// Writes the header last. A record that is already held is left to be overwritten.
-    pub fn finish(self, id: Id, kind: u8, size: u64) -> Result<(), Fault> {
-        let Self { appender, offset, length, sum } = self;
-        let mut tail = lock(&appender.tail);
-        if tail.held.insert(id) {
-            let place = Place { id, kind, pack: appender.pack, offset, length, size };
-            appender.write(&place.header(sum), offset)?;
-            tail.end = place.end();
-            tail.places.push(place);
-        }
-        Ok(())
     }
 }

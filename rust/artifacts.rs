@@ -6,7 +6,7 @@ use std::os::fd::RawFd;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 
-use crate::record::{ARTIFACT, Id, Place, Row};
+use crate::record::{Id, PARTED, Place, Row};
 use crate::unpack::Audit;
 
 #[pyclass]
@@ -14,6 +14,7 @@ use crate::unpack::Audit;
 pub struct Artifacts {
     known: Vec<(Place, bool)>,
     numbers: HashMap<Id, usize>,
+    chunks: HashMap<Id, Vec<Place>>,
     reached: Vec<usize>,
     audited: usize,
 }
@@ -28,7 +29,7 @@ impl Artifacts {
     fn add(&mut self, places: &Bound<'_, PyAny>) -> PyResult<()> {
         for place in places.try_iter()? {
             let (place, next) = (place?.extract::<Place>()?, self.known.len());
-            if place.kind == ARTIFACT && *self.numbers.entry(place.id).or_insert(next) == next {
+            if place.is_artifact() && *self.numbers.entry(place.id).or_insert(next) == next {
                 self.known.push((place, false));
             }
         }
@@ -50,6 +51,15 @@ impl Artifacts {
         self.reached.iter().map(|&number| self.known[number].0.row()).collect()
     }
 
+    fn parted(&self) -> Vec<Row> {
+        let places = self.reached.iter().map(|&number| self.known[number].0);
+        places.filter(|place| place.kind == PARTED).map(|place| place.row()).collect()
+    }
+
+    fn set_chunks(&mut self, id: Id, chunks: Vec<Place>) {
+        self.chunks.insert(id, chunks);
+    }
+
     fn audit(&mut self, packs: RawFd, rehash: bool) -> PyResult<Audit> {
         let new = &self.reached[std::mem::replace(&mut self.audited, self.reached.len())..];
         Audit::new(packs, new.iter().map(|&number| self.known[number].0).collect(), rehash)
@@ -59,6 +69,10 @@ impl Artifacts {
 impl Artifacts {
     pub fn place(&self, id: &str) -> Option<&Place> {
         Some(&self.known[self.number(id)?].0)
+    }
+
+    pub fn chunks(&self, place: &Place) -> &[Place] {
+        self.chunks.get(&place.id).map_or(&[], Vec::as_slice)
     }
 
     fn number(&self, id: &str) -> Option<usize> {

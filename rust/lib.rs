@@ -5,6 +5,7 @@ mod append;
 mod artifacts;
 mod batch;
 mod capture;
+mod parts;
 mod read;
 mod record;
 mod rooted;
@@ -44,7 +45,7 @@ mod _native {
     #[pymodule_export]
     const STAMP_ODDLY_EXECUTABLE: u8 = crate::stamps::ODDLY_EXECUTABLE;
     #[pymodule_export]
-    const STREAMED_OVER: usize = crate::read::WINDOW;
+    const PARTED_CODE: u8 = crate::record::PARTED;
     #[pymodule_export]
     const LINK_MODE: u16 = crate::unpack::LINK_MODE;
     #[pymodule_export]

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
 
 use pyo3::intern;
@@ -12,17 +12,20 @@ use pyo3::types::{PyBytes, PyList, PyString};
 use rayon::prelude::*;
 use rustix::fs::{AtFlags, FileType, Stat, fstat, readlinkat, statat};
 
-use crate::append::{Appender, Batch, compress};
+use crate::append::{Appender, Batch};
 use crate::batch::{self, CHANGED, CHUNK, During, Fault, OPENING, Progress, Threads};
+use crate::parts::Cutter;
 use crate::record::{ARTIFACT, Id};
 use crate::rooted::{self, SEARCH, borrow};
 use crate::stamps::{Clock, Stamp, kind, remembered, stamp};
 
 /// The most of a file that is in memory at once. A larger file is streamed.
-pub const WINDOW: usize = 4 << 20;
-const FRAME: usize = 1 << 20;
+const WINDOW: usize = 4 << 20;
+/// A larger file is stored in parts. Among many files, as in a first snapshot, only a streamed one
+/// is: most of those will never change.
+const WHOLE_UP_TO: usize = 256 << 10;
 const MANY_FILES: usize = 1000;
-/// Not a failure: a file that must be streamed into the pack, which only one can be at a time.
+/// Not a failure: a file that is stored in parts, one such at a time to bound the memory.
 const DEFERRED: Fault = Fault("deferred", -1);
 
 thread_local! {
@@ -48,6 +51,7 @@ struct Seen {
 struct Context<'a> {
     clock: Option<&'a Clock>,
     appender: Option<&'a Appender>,
+    whole_up_to: u64,
     progress: &'a Progress,
 }
 
@@ -66,8 +70,9 @@ pub fn read_files<'py>(
         |path: &str| rooted::directory(borrow(root), path.as_bytes(), SEARCH).during(OPENING);
     let many = jobs.iter().map(|(_, names)| names.len()).sum::<usize>() > MANY_FILES;
     let threads = if many { Threads::FourPerCore } else { Threads::OnePerCore };
+    let whole_up_to = if many { WINDOW } else { WHOLE_UP_TO } as u64;
     let readings = batch::run_on(py, threads, &tick, |progress| {
-        let context = Context { clock, appender, progress };
+        let context = Context { clock, appender, whole_up_to, progress };
         let each = jobs.par_iter().with_max_len(1).map(|(path, names)| {
             let parts = names.par_chunks(CHUNK).with_max_len(1);
             parts.flat_map_iter(|part| match open(path) {
@@ -123,7 +128,6 @@ impl Context<'_> {
         }
     }
 
-    /// Without a `batch` to gather into, the caller must be the only thread that appends.
     fn read(
         &self,
         dir: BorrowedFd,
@@ -141,7 +145,7 @@ impl Context<'_> {
         if kind(&before) != FileType::RegularFile {
             return Err(CHANGED);
         }
-        if size > WINDOW as u64 && batch.is_some() {
+        if size > self.whole_up_to && batch.is_some() {
             return Err(DEFERRED);
         }
         let stamp = remembered(self.clock, &before, file.as_fd());
@@ -151,44 +155,24 @@ impl Context<'_> {
             let id = *blake3::hash(content).as_bytes();
             batch.map_or(Ok(()), |batch| batch.add(id, ARTIFACT, content)).map(|()| id)?
         } else {
-            self.stream_unless_held(&file, &before)?
+            self.stream(&file, &before)?
         };
         self.progress.advance(1)?;
         let kind = if before.st_mode & 0o111 == 0 { Kind::File } else { Kind::Exec };
         Ok(Seen { stamp, kind, id, size })
     }
 
-    /// Hashing is several times quicker than storing, and needs no room on the disk.
-    fn stream_unless_held(&self, mut file: &File, before: &Stat) -> Result<Id, Fault> {
-        let size = before.st_size as u64;
-        if let Some(appender) = self.appender.filter(|appender| appender.may_hold(size)) {
-            let id = self.stream(file, before, None)?;
-            if appender.holds(&id) {
-                return Ok(id);
-            }
-            file.rewind().during("read")?;
-        }
-        self.stream(file, before, self.appender)
-    }
-
     /// A pipeline of two stages: one window is read while the one before it is hashed or stored.
-    fn stream(&self, file: &File, before: &Stat, appender: Option<&Appender>) -> Result<Id, Fault> {
+    fn stream(&self, file: &File, before: &Stat) -> Result<Id, Fault> {
         let size = before.st_size as u64;
-        let (mut hasher, mut record) = (blake3::Hasher::new(), appender.map(Appender::stream));
+        let (mut hasher, mut cutter) = (blake3::Hasher::new(), self.appender.map(Cutter::new));
         let (mut buffers, mut left, mut ready) = ([Vec::new(), Vec::new()], size, 0);
-        let mut frames: [Vec<u8>; WINDOW / FRAME] = Default::default();
         while left > 0 || ready > 0 {
             self.progress.advance(0)?;
             let [next, current] = &mut buffers;
             let current = &current[..ready];
             let read = || fill(file, next, left).map(<[u8]>::len);
-            let store = || {
-                let Some(record) = &mut record else { return Ok(()) };
-                frames.iter_mut().for_each(Vec::clear);
-                let parts = current.par_chunks(FRAME).zip(&mut frames);
-                parts.try_for_each(|(part, frame)| compress(part, frame))?;
-                frames.iter().try_for_each(|frame| record.write(frame))
-            };
+            let store = || cutter.as_mut().map_or(Ok(()), |cutter| cutter.write(current));
             let (stored, (read, _)) = rayon::join(store, || {
                 rayon::join(read, || {
                     hasher.update_rayon(current);
@@ -198,10 +182,9 @@ impl Context<'_> {
             left -= ready as u64;
             buffers.swap(0, 1);
         }
-        // A torn read is never finished as a record, so trying again costs the store nothing.
         unchanged(before, fstat(file))?;
         let id = *hasher.finalize().as_bytes();
-        record.map_or(Ok(()), |record| record.finish(id, ARTIFACT, size)).map(|()| id)
+        cutter.map_or(Ok(()), |cutter| cutter.finish(id)).map(|()| id)
     }
 
     fn read_link(&self, dir: BorrowedFd, name: &str, batch: Option<&mut Batch>) -> Reading {

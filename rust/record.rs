@@ -19,9 +19,13 @@ pub type Id = [u8; 32];
 pub const HEADER: usize = 64;
 /// The one type of record whose ID is the plain BLAKE3 of its bytes.
 pub const ARTIFACT: u8 = 0;
+/// An artifact that is stored in parts. Its frames hold a list, and its size is the artifact's.
+pub const PARTED: u8 = 10;
+const LONGEST_LIST: u64 = 64 << 20;
 const MAGIC: &[u8; 4] = b"AIPR";
 const CHECKED: usize = HEADER - 8;
 const BUFFER: usize = 1 << 20;
+const CHUNKS_PER_READ: usize = 16;
 const WINDOW_LOG_MAX: u32 = 23;
 
 /// Where a record lies. `length` counts its frames, and `size` what they unpack to.
@@ -50,6 +54,10 @@ impl<'a, 'py> FromPyObject<'a, 'py> for Place {
 impl Place {
     pub fn row(&self) -> Row {
         (self.id, self.kind, self.pack, self.offset, self.length, self.size)
+    }
+
+    pub fn is_artifact(&self) -> bool {
+        matches!(self.kind, ARTIFACT | PARTED)
     }
 
     pub fn end(&self) -> u64 {
@@ -149,7 +157,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Feeds the record's frames to `sink`, and fails unless header and checksum match `place`.
-    pub fn frames(&mut self, place: &Place, sink: Sink) -> Result<(), Fault> {
+    pub fn frames(&mut self, place: &Place, sink: Sink) -> Result<[u8; HEADER], Fault> {
         let (mut at, mut header, mut sum) = (place.offset, [0; HEADER], Xxh3Default::new());
         while at < place.end() {
             self.progress.advance(0)?;
@@ -160,14 +168,16 @@ impl<'a> Reader<'a> {
             sum.update(&part[skipped..]);
             sink(&part[skipped..])?;
         }
-        if header == place.header(sum) { Ok(()) } else { Err(DAMAGED) }
+        if header == place.header(sum) { Ok(header) } else { Err(DAMAGED) }
     }
 
     /// Feeds the unpacked bytes to `sink`, never more than the stated size. With `rehash`, an
     /// artifact must also hash to its ID.
     pub fn content(&mut self, place: &Place, rehash: bool, sink: Sink) -> Result<(), Fault> {
         let mut hasher = (rehash && place.kind == ARTIFACT).then(blake3::Hasher::new);
-        let (progress, mut left, mut inside_frame) = (self.progress, place.size, false);
+        let is_list = place.kind == PARTED;
+        let mut left = if is_list { place.size.min(LONGEST_LIST) } else { place.size };
+        let (progress, mut inside_frame) = (self.progress, false);
         DECODER.with_borrow_mut(|(decoder, buffer)| {
             decoder.reset(ResetDirective::SessionOnly).or(Err(DAMAGED))?;
             decoder.set_parameter(DParameter::WindowLogMax(WINDOW_LOG_MAX)).or(Err(DAMAGED))?;
@@ -189,7 +199,32 @@ impl<'a> Reader<'a> {
             })
         })?;
         let forged = hasher.is_some_and(|hasher| hasher.finalize() != place.id);
-        if left > 0 || inside_frame || forged { Err(DAMAGED) } else { Ok(()) }
+        if (left > 0 && !is_list) || inside_frame || forged { Err(DAMAGED) } else { Ok(()) }
+    }
+
+    /// The same, for an artifact that is made of these chunks.
+    pub fn joined(
+        &mut self,
+        place: &Place,
+        chunks: &[Place],
+        rehash: bool,
+        sink: Sink,
+    ) -> Result<(), Fault> {
+        let mut hasher = rehash.then(blake3::Hasher::new);
+        for some in chunks.chunks(CHUNKS_PER_READ) {
+            self.expect(some.iter());
+            for chunk in some {
+                self.content(chunk, false, &mut |part| {
+                    hasher.as_mut().map(|hasher| hasher.update(part));
+                    sink(part)
+                })?;
+            }
+        }
+        if hasher.is_some_and(|hasher| hasher.finalize() != place.id) {
+            Err(DAMAGED)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -215,7 +250,7 @@ pub fn survey(py: Python<'_>, packs: RawFd, pack: u32, tick: Py<PyAny>) -> PyRes
             let read = reader.pack(pack)?.read_at(&mut window, at).during("read pack")?;
             let place = Place::parse(&window[..read], pack, at).filter(|place| place.end() <= end);
             match place.map(|place| (place, reader.frames(&place, &mut |_| Ok(())))) {
-                Some((place, Ok(()))) => {
+                Some((place, Ok(_))) => {
                     rows.push(place.row());
                     at = place.end();
                 }

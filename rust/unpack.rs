@@ -1,7 +1,7 @@
 //! Takes records out of packs: to check them, into memory, or into new files.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{BufWriter, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 
 use pyo3::prelude::*;
@@ -12,13 +12,14 @@ use rustix::fs::{Mode, OFlags, fchmod, fstat, openat, symlinkat};
 
 use crate::artifacts::Artifacts;
 use crate::batch::{self, Background, CHUNK, DAMAGED, During, Fault, OPENING, Progress};
-use crate::record::{ARTIFACT, Id, Place, Reader};
+use crate::record::{Id, PARTED, Place, Reader};
 use crate::rooted::{self, borrow};
 
 const AUDITS_PER_TASK: usize = 32;
 /// Stands for permissions, which a link has none of.
 pub const LINK_MODE: u16 = 0;
 const LONGEST_LINK: u64 = 1 << 16;
+const WRITE_BYTES: usize = 1 << 20;
 const BYTES_PER_TASK: u64 = 4 << 20;
 
 /// A check of records under way.
@@ -45,7 +46,7 @@ impl Audit {
                 let faults = part.iter().filter_map(|place| {
                     let checked = match rehash {
                         true => reader.content(place, true, &mut |_| Ok(())),
-                        false => reader.frames(place, &mut |_| Ok(())),
+                        false => reader.frames(place, &mut |_| Ok(())).map(drop),
                     };
                     Some((place.id, checked.and(progress.advance(1)).err()?))
                 });
@@ -82,7 +83,7 @@ pub fn load_records(
     let mut reader = Reader::new(packs, &progress);
     let mut keyed = blake3::Hasher::new_derive_key(context);
     let mut is_genuine = |place: &Place, content: &[u8]| {
-        place.kind == ARTIFACT || keyed.reset().update(content).finalize() == place.id
+        place.is_artifact() || keyed.reset().update(content).finalize() == place.id
     };
     let each = places.iter().map(|place| match load(&mut reader, place) {
         Err(Fault(_, 0)) => Ok(None),
@@ -107,7 +108,8 @@ pub fn stream_record(packs: RawFd, place: Place, write: &Bound<'_, PyAny>) -> Py
 
 /// A directory and its files: their names, their permissions or `LINK_MODE`, and their IDs.
 type Job = (PyBackedStr, Vec<PyBackedStr>, Vec<u16>, Vec<PyBackedStr>);
-type Target<'a> = (&'a str, u16, &'a Place);
+/// A file's name, mode and record, and its chunks if it has any.
+type Target<'a> = (&'a str, u16, &'a Place, &'a [Place]);
 
 #[pyfunction]
 pub fn unpack_files(
@@ -123,7 +125,8 @@ pub fn unpack_files(
         let each = jobs.par_iter().with_max_len(1).try_for_each(|(path, names, modes, ids)| {
             let failed = |name: &str, fault| (path.to_string(), name.to_owned(), fault);
             let targets = names.iter().zip(modes).zip(ids).map(|((name, &mode), id)| {
-                Ok((&**name, mode, artifacts.place(id).ok_or_else(|| failed(name, DAMAGED))?))
+                let place = artifacts.place(id).ok_or_else(|| failed(name, DAMAGED))?;
+                Ok((&**name, mode, place, artifacts.chunks(place)))
             });
             let targets: Vec<Target> = targets.collect::<Result<_, _>>()?;
             let bytes = targets.iter().fold(1, |sum: u64, each| sum.saturating_add(each.2.size));
@@ -147,12 +150,12 @@ pub fn unpack_files(
 fn create(
     reader: &mut Reader,
     dir: BorrowedFd,
-    (name, mode, place): Target,
+    (name, mode, place, chunks): Target,
     rehash: bool,
     unmasked: &mut Vec<Mode>,
 ) -> Result<(), Fault> {
     if mode == LINK_MODE {
-        if place.size > LONGEST_LINK {
+        if place.size > LONGEST_LINK || place.kind == PARTED {
             return Err(Fault("create", libc::ENAMETOOLONG));
         }
         return symlinkat(load(reader, place)?, dir, name).during("create");
@@ -167,5 +170,10 @@ fn create(
             fchmod(&file, mode).during("chmod")?;
         }
     }
-    reader.content(place, rehash, &mut |part| file.write_all(part).during("write"))
+    if place.kind != PARTED {
+        return reader.content(place, rehash, &mut |part| file.write_all(part).during("write"));
+    }
+    let mut file = BufWriter::with_capacity(WRITE_BYTES, file);
+    reader.joined(place, chunks, rehash, &mut |part| file.write_all(part).during("write"))?;
+    file.flush().during("write")
 }

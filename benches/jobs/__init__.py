@@ -1,6 +1,6 @@
 """The jobs that are measured. They run in this order, after the first snapshot."""
 
-from jobs import copying, reading, recording, upkeep, with_git
+from jobs import copying, growth, reading, recording, upkeep, with_git
 
 FIRST = recording.first
 DEFAULT = [
@@ -18,5 +18,12 @@ DEFAULT = [
     upkeep.maintain,
     with_git.branches,
 ]
-_ON_REQUEST = [recording.scale, recording.cold, copying.build, upkeep.transfer, reading.history]
+_ON_REQUEST = [
+    recording.scale,
+    recording.cold,
+    copying.build,
+    upkeep.transfer,
+    reading.history,
+    growth.growth,
+]
 JOBS = {job.__name__: job for job in [*DEFAULT, *_ON_REQUEST]}

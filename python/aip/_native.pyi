@@ -8,6 +8,7 @@ __all__ = [
     "ARTIFACT_CODE",
     "LINK_MODE",
     "OPENING",
+    "PARTED_CODE",
     "RECORD_HEADER",
     "STAMP_BYTES",
     "STAMP_LINKED",
@@ -15,7 +16,6 @@ __all__ = [
     "STAMP_NOT_FOR_OTHERS",
     "STAMP_ODDLY_EXECUTABLE",
     "STAMP_TRUSTED",
-    "STREAMED_OVER",
     "WRITING_PACK",
     "Appender",
     "Artifacts",
@@ -43,6 +43,8 @@ _Place: TypeAlias = tuple[bytes, int, int, int, int, int]
 
 ARTIFACT_CODE: Final[int]
 """The type code of the one kind of record whose ID is the plain BLAKE3 of its bytes."""
+PARTED_CODE: Final[int]
+"""That of an artifact in parts, whose record unpacks to the list of its pages."""
 RECORD_HEADER: Final[int]
 STAMP_BYTES: Final[int]
 STAMP_TRUSTED: Final[int]
@@ -52,8 +54,6 @@ STAMP_NOT_FOR_OTHERS: Final[int]
 STAMP_ODDLY_EXECUTABLE: Final[int]
 """Flags in a stamp's first byte: any later write will change it; the file has other names; its
 group, or others, cannot read it; somebody may run it, but not its owner."""
-STREAMED_OVER: Final[int]
-"""A file of more bytes than this is streamed."""
 LINK_MODE: Final[int]
 OPENING: Final[str]
 WRITING_PACK: Final[str]
@@ -108,16 +108,16 @@ def read_files(
 
 @final
 class Appender:
-    """Appends records to a pack, each ID once."""
+    """Appends records to a pack, each ID once. Of a large file's parts it leaves out those that
+    `stored_among` gives for their joined IDs. Any thread may call that."""
 
-    def __new__(cls, fd: int, pack: int, end: int) -> Self: ...
+    def __new__(
+        cls, fd: int, pack: int, end: int, stored_among: Callable[[bytes], set[bytes]] | None = None
+    ) -> Self: ...
     @property
     def end(self) -> int: ...
     def skip(self, ids: Sequence[bytes]) -> None:
         """Treat these IDs as already written."""
-
-    def suspect(self, sizes: Sequence[int]) -> None:
-        """A streamed file of such a size may be written already, so it is hashed first."""
 
     def add(self, records: Sequence[tuple[bytes, int, bytes]], tick: _Tick) -> None: ...
     def copy(self, packs: int, places: Sequence[_Place], tick: _Tick) -> None:
@@ -151,6 +151,12 @@ class Artifacts:
         """How many there are."""
 
     def reached(self) -> list[_Place]: ...
+    def parted(self) -> list[_Place]:
+        """Those reached that are in parts."""
+
+    def set_chunks(self, id: bytes, chunks: Sequence[_Place]) -> None:
+        """What `unpack_files` makes such an artifact of."""
+
     def audit(self, packs: int, rehash: bool) -> Audit:
         """Starts to check those reached since the last audit."""
 

@@ -27,6 +27,7 @@ from aip.core.results.types import (
     Cleaning,
     Commit,
     DecisionInfo,
+    Dropping,
     EvidenceInfo,
     HistoryEntry,
     IgnoreVerdict,
@@ -34,6 +35,8 @@ from aip.core.results.types import (
     Log,
     Materialization,
     ObjectInfo,
+    Purging,
+    Reclaiming,
     Repair,
     Restoration,
     Snapshot,
@@ -46,7 +49,7 @@ from aip.core.results.types import (
 )
 from aip.shell.interop.resolver import Resolver
 from aip.shell.store import references
-from aip.shell.store.faults import translated_errors
+from aip.shell.store.faults import read_only, translated_errors
 from aip.shell.store.layout import Layout, discover, locate, stray_store
 from aip.shell.store.store import Store, open_store
 from aip.shell.system import files
@@ -498,6 +501,13 @@ class Repository:
                 unsaved=unsaved,
             )
 
+    def kept_bytes(self) -> int:
+        """About how much this repository's copies take, without walking them."""
+        from aip.shell.places.homes import kept_bytes
+
+        with self._listening():
+            return kept_bytes(self.root)
+
     # Reading
 
     def resolve(self, state: str = "HEAD") -> StateId:
@@ -646,6 +656,34 @@ class Repository:
         with self._listening() as layout:
             return repair(layout)
 
+    # Forgetting
+
+    def drop(self, states: Sequence[str], *, dry_run: bool = False) -> Dropping:
+        """Removes states, with their descendants, evidence and labels. HEAD's line and a chosen
+        state are refused. `gc` then gives back the space."""
+        from aip.shell.forgetting.states import drop
+
+        with self._store(writes=not dry_run) as store:
+            found = self._resolver(store).states(_strings(states, "states"))
+            return drop(store, found, dry_run=dry_run)
+
+    def gc(self, *, now: bool = False, dry_run: bool = False) -> Reclaiming:
+        """Gives back the space of what nothing refers to, and of saved and derived states that
+        nothing needs: after 30 days, or `now`."""
+        from aip.shell.forgetting.states import collect
+
+        with self._store(writes=not dry_run) as store:
+            return collect(store, at_once=now, dry_run=dry_run)
+
+    def purge(self, paths: Sequence[StrPath], *, dry_run: bool = False) -> Purging:
+        """Removes every recorded version of these files or directories, for good and without
+        asking. No ID changes, and the workspace stays as it is."""
+        from aip.shell.forgetting.purging import purge
+
+        with self._store(writes=not dry_run) as store:
+            wanted = [self._relative(path) for path in _strings(paths, "paths")]
+            return purge(store, wanted, dry_run=dry_run)
+
     # Sharing
 
     def push(
@@ -695,7 +733,9 @@ class Repository:
         try:
             with translated_errors():
                 layout = self._layout()
-                if writes or layout.is_guest:
+                if writes and layout.is_read_only():
+                    raise read_only(layout.directory)
+                if writes or (layout.is_guest and not layout.is_read_only()):
                     from aip.shell.workspace import housing
 
                     layout = housing.admit(layout) if layout.is_guest else housing.settle(layout)
@@ -708,7 +748,7 @@ class Repository:
     @contextmanager
     def _store(self, *, writes: bool = False) -> Iterator[Store]:
         with self._listening(writes=writes) as layout, open_store(layout) as store:
-            if layout.is_guest and not store.name(store.own(names.HEAD)):
+            if layout.is_guest and not (store.name(store.own(names.HEAD)) or layout.is_read_only()):
                 self._resolver(store).bases.start_worktree()
             yield store
 

@@ -28,7 +28,12 @@ COMMANDS = {
     "undo": ["undo"],
     "clean": ["clean"],
     "repair": ["repair"],
+    "drop": ["drop", "loser"],
+    "gc": ["gc", "--now"],
+    "purge": ["purge", "secret", "--yes"],
 }
+FORGETTING = ("drop", "gc", "purge")
+SECRET = random.Random(1).randbytes(400_000)
 MODES = ["once", "always", "kill"]
 CAUSES = {"ENOSPC": ("No space left", "full"), "EIO": ("Input/output error", "disk I/O error")}
 BASE = {".aipignore": "*.log\n", "a": "a\n", "gone/old": "old\n", "flip": "file\n", "own": "0\n"}
@@ -40,7 +45,7 @@ class Scene:
     """A project with unsaved work, which can be put back as it was after each fault."""
 
     def __init__(self, directory, command):
-        self.command, self.directory = command, directory
+        self.command, self.directory, self.strikes = command, directory, 0
         self.project = project = Project(directory / "live" / "project", BASE)
         self.repo, self.pack = project.repo, project.root / ".aip/packs/00000001.pack"
         self.spool = self.pack.with_name("0.spool")
@@ -54,13 +59,44 @@ class Scene:
             project.write({"later": "unsaved again\n"})
         if command == "clean":
             self.repo.evaluate("fix", ["true"])
-        self.before = self.look()
         self.states = {entry.id for entry in self.repo.history()}
+        if command in FORGETTING:
+            self.record_what_goes()
+        self.before = self.look()
         shutil.copytree(directory / "live", directory / "kept", symlinks=True)
         self.reset()
         done, self.calls = trace(project.root, COMMANDS[command], WRITES)
         assert done.returncode == 0, done.stdout + done.stderr
         self.after = self.look()
+
+    def record_what_goes(self):
+        self.repo.evaluate("fix", ["true"], remove=True)
+        self.project.commit({"secret": SECRET}, "Lose", label="loser")
+        self.repo.evaluate("loser", ["true"])
+        self.project.write({"secret": None})
+        self.repo.restore("loser~1")
+        self.repo.apply("fix")
+        if self.command == "gc":
+            self.repo.drop(["loser"])
+
+    def check_forgetting(self):
+        """With the index as the fault left it, or from the packs alone, it can be finished."""
+        repo = self.repo
+        kept = repo.state("fix"), repo.verify_objects("fix")
+        self.strikes += 1
+        for repairs in (self.strikes % 2, True):
+            if repairs:
+                report = repo.repair()
+                assert (report.lost_objects, report.lost_names) == ([], [])
+            if self.command == "purge":
+                repo.purge([self.project.root / "secret"])
+            else:
+                repo.drop([label for label in repo.labels() if label == "loser"])
+                repo.gc(now=True)
+            left = b"".join(path.read_bytes() for path in self.pack.parent.iterdir())
+            assert SECRET[:50] not in left and SECRET[-50:] not in left
+            assert (repo.state("fix"), repo.verify_objects("fix")) == kept
+        assert len(repo.undo().changes) > 3
 
     def look(self):
         return self.repo.resolve(), contents(self.project.root)
@@ -115,6 +151,8 @@ class Scene:
                 assert not reported.get(key) or repo.verify_objects(reported[key]).objects
         if self.command in ("restore", "apply", "undo"):
             self.check_rewrite(finished=(head, files) == self.after)
+        if self.command in FORGETTING:
+            self.check_forgetting()
         repo.clean(unsaved=True)
         assert not list((self.directory / "live").glob("runs/*/*/*"))
         repo.snapshot("Next")

@@ -1,5 +1,6 @@
 """The API against dictionaries: a workspace, the states, their parents, the labels and HEAD."""
 
+import itertools
 import shutil
 import tempfile
 from pathlib import Path
@@ -36,9 +37,10 @@ class Model(RuleBasedStateMachine):
         self.directory = Path(tempfile.mkdtemp())
         self.project = Project(self.directory / "project")
         self.repo, self.head = self.project.repo, self.project.repo.resolve()
-        self.files, self.labels, self.evidence = {}, {}, set()
+        self.files, self.labels, self.evidence = {}, {}, {}
         self.states, self.parents = {self.head: {}}, {self.head: None}
         self.checkpoint = None
+        self.saved, self.secrets = set(), itertools.count()
 
     def teardown(self):
         try:
@@ -61,6 +63,7 @@ class Model(RuleBasedStateMachine):
         assert bool(result.saved) == (saves and writes and self.files != self.states[self.head])
         if result.saved:
             self.add(result.saved, self.head, self.files)
+            self.saved.add(result.saved)
         if writes:
             self.checkpoint = (files, self.files, changed), {head: self.head}
         self.files, self.head = dict(files), head
@@ -149,7 +152,54 @@ class Model(RuleBasedStateMachine):
         assert run.result == ("pass" if "a" in self.states[state] else "fail")
         assert self.repo.state(state).verdict == run.result
         assert run.directory in [copy.directory for copy in self.repo.clean().removed]
-        self.evidence |= {run.id, self.repo.add_evidence("make", "pass", state=state).id}
+        claim = self.repo.add_evidence("make", "pass", state=state)
+        self.evidence |= dict.fromkeys([run.id, claim.id], state)
+
+    def line_of(self, state):
+        return {state, *(self.line_of(self.parents[state]) if self.parents[state] else ())}
+
+    def forget(self, gone):
+        self.states = {key: files for key, files in self.states.items() if key not in gone}
+        self.parents = {key: parent for key, parent in self.parents.items() if key not in gone}
+        self.labels = {label: key for label, key in self.labels.items() if key not in gone}
+        self.evidence = {key: about for key, about in self.evidence.items() if about not in gone}
+        if self.checkpoint:
+            change, heads = self.checkpoint
+            stand_in = dict.fromkeys(gone, self.head)
+            self.checkpoint = (
+                change,
+                {stand_in.get(a, a): stand_in.get(b, b) for a, b in heads.items()},
+            )
+
+    @rule(number=PICKS)
+    def drop(self, number):
+        if (state := self.pick(number)) in self.line_of(self.head):
+            with refused("in-use"):
+                self.repo.drop([state])
+            return
+        gone = {each for each in self.states if state in self.line_of(each)}
+        assert self.repo.drop([state]).dropped == sorted(gone)
+        self.forget(gone)
+
+    @rule(now=st.booleans())
+    def gc(self, now):
+        wanted = {self.head, *self.labels.values(), *(self.states.keys() - self.saved)}
+        needed = {state for each in wanted for state in self.line_of(each)}
+        gone = set(self.repo.gc(now=now).states)
+        assert gone <= (self.saved - needed if now else set())
+        self.forget(gone)
+
+    @rule(number=PICKS)
+    def purge(self, number):
+        """A state with a secret stands only until the secret has been purged."""
+        base, secret = self.pick(number), f"secret {next(self.secrets)}."
+        script = ["sh", "-c", 'printf "$0" > secret', secret]
+        state = self.repo.attempt(script, "Leak", base=base).state
+        assert self.repo.purge([self.project.root / "secret"]).states == [state]
+        assert secret.encode() not in self.project.stored_bytes()
+        with refused("purged"):
+            self.repo.materialize(state, self.directory / "copy")
+        self.repo.drop([state])
 
     @rule(lost=st.sampled_from(["nothing", "stamps", "index.sqlite"]), repair=st.booleans())
     def reopen(self, lost, repair):
@@ -168,7 +218,7 @@ class Model(RuleBasedStateMachine):
         assert {c.path for c in status.changes} == differences(self.states[self.head], self.files)
         assert self.repo.labels() == self.labels
         assert {e.id: next(iter(e.parents), None) for e in self.repo.history()} == self.parents
-        assert {each.id for each in self.repo.evidence()} == self.evidence
+        assert {each.id for each in self.repo.evidence()} == self.evidence.keys()
 
 
 TestModel = Model.TestCase

@@ -10,7 +10,7 @@ from tracing import needs_strace, trace
 pytestmark = needs_strace
 
 SYNCS = ("fsync", "fdatasync")
-CALLS = ["write", "pwrite64", "rename", "renameat", "renameat2", "unlinkat", *SYNCS]
+CALLS = ["write", "pwrite64", "rename", "renameat", "renameat2", "unlink", "unlinkat", *SYNCS]
 
 
 def violations(calls, root):
@@ -25,6 +25,9 @@ def violations(calls, root):
             unsynced.discard(call.path)
         elif call.name == "rename" and quoted[0].endswith(".spool"):
             unsynced |= {quoted[1], packs}
+        elif call.name == "unlink" and quoted[0].endswith(".pack"):
+            found += [f"pack deleted before {path}" for path in unsynced]
+            unsynced.add(packs)
         elif _writes_pack(call):
             unsynced.add(call.path)
             is_new = re.search(r", 0(\)| <unfinished)", call.line)
@@ -91,6 +94,20 @@ def test_nothing_relies_on_an_unsynced_write(project, arguments):
     for removed in syncs:
         assert violations([call for call in calls if call is not removed], project.root)
     assert violations(without_syncs(calls, "-wal"), project.root)
+
+
+@pytest.mark.parametrize("arguments", [["gc"], ["purge", "c", "--yes"]], ids=lambda words: words[0])
+def test_no_pack_is_deleted_before_what_replaces_it_is_synced(project, arguments):
+    base = project.commit({"a": "a"})
+    for content in ("one", "two"):
+        project.repo.gc()
+        project.repo.drop([project.sibling(base, {"b": content})])
+    project.commit({"c": "c"})
+    calls = traced(project.root, *arguments)
+    assert violations(calls, project.root) == []
+    for path in (".pack", "/packs", "-wal"):
+        found = violations(without_syncs(calls, path), project.root)
+        assert any("pack deleted" in each for each in found), path
 
 
 def test_a_spool_that_becomes_a_pack_is_synced_with_its_name(project):

@@ -176,3 +176,11 @@ def is_alive(pid):
             return False
         time.sleep(0.01)
     return True
+
+
+def peak_megabytes(process):
+    """Waits for it to succeed."""
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = status
+    assert status == 0
+    return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)

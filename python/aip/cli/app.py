@@ -16,7 +16,7 @@ _SECTIONS = {
     "Bring back": ["restore", "apply", "undo", "materialize", "choose", "commit"],
     "Inspect": ["history", "state", "diff", "evidence", "decision", "object"],
     "Share": ["push", "pull", "mcp"],
-    "Maintain": ["clean", "watch", "repair", "completion"],
+    "Maintain": ["clean", "drop", "gc", "purge", "watch", "repair", "completion"],
 }
 _MODULES = {name: name for names in _SECTIONS.values() for name in names} | {"try": "try_"}
 

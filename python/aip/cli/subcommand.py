@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -10,11 +11,14 @@ from msgspec import Struct
 
 from aip.cli import terminal
 from aip.cli.app import verbose_option
+from aip.core.errors import AipError
 from aip.repository import Repository
 
 paint = terminal.Palette(sys.stdout)
 
 _LINES_PER_WRITE = 1000
+_KEEP_COPIES = ("evaluate", "try", "probe", "compare", "verify")
+_MUCH_BYTES = 5 * 10**9
 
 _opened: list[Repository] = []
 """Kept until the process ends, which is quicker than freeing a large stamp cache."""
@@ -62,7 +66,11 @@ class Subcommand(click.Command):
 
     def invoke(self, ctx: click.Context) -> int:
         ctx.meta["json"] = ctx.params.pop("format_") == "json"
-        reply: Reply | None = super().invoke(ctx)
+        try:
+            reply: Reply | None = super().invoke(ctx)
+        finally:
+            if self.name in _KEEP_COPIES and _opened:
+                _remark_on_copies()
         if reply is None:
             return 0
         out = sys.stdout.buffer
@@ -75,6 +83,13 @@ class Subcommand(click.Command):
             while some := list(islice(lines, _LINES_PER_WRITE)):
                 out.write("\n".join([*some, ""]).encode(errors="backslashreplace"))
         return reply.exit_code
+
+
+def _remark_on_copies() -> None:
+    with suppress(AipError):
+        if (kept := _opened[-1].kept_bytes()) > _MUCH_BYTES:
+            remark = f"kept copies take {terminal.size(kept)}; `aip clean` removes them"
+            print(f"{terminal.Palette(sys.stderr).yellow('note:')} {remark}", file=sys.stderr)
 
 
 def command(

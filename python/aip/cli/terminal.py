@@ -109,3 +109,12 @@ def clear_progress() -> None:
     if "bar" in _showing:
         _showing.discard("bar")
         print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+def is_attended() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
+def confirms(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.buffer.readline().strip().lower() in (b"y", b"yes")

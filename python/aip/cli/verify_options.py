@@ -1,6 +1,5 @@
 """The options of `verify`, which `apply --verify` shares."""
 
-import sys
 from functools import wraps
 from typing import Any
 
@@ -10,6 +9,7 @@ from aip.cli.options import STATE
 from aip.cli.run_options import Callback, copy_options, judge_options, timeout_option
 from aip.cli.signals import default_signals
 from aip.cli.subcommand import Reply
+from aip.cli.terminal import confirms, is_attended
 from aip.core import paths
 from aip.core.errors import printable
 from aip.core.judge.verification import VerifyOptions
@@ -41,7 +41,7 @@ def verify_options(callback: Callback) -> Callback:
     @wraps(callback)
     def gathered(non_interactive: bool, **rest: Any) -> Reply | None:
         own = {name: rest.pop(name) for name in VerifyOptions.__struct_fields__ if name in rest}
-        attended = sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() and not non_interactive
+        attended = is_attended() and not non_interactive
         return callback(options=VerifyOptions(prompt=_ask if attended else None, **own), **rest)
 
     for option in reversed(_OPTIONS):
@@ -52,7 +52,4 @@ def verify_options(callback: Callback) -> Callback:
 def _ask(text: str) -> bool:
     question = f"{paths.CONFIG_FILE} asks to run, with your permissions:\n  {printable(text)}\n"
     with default_signals():
-        print(
-            question + "Allow it, now and from now on? [y/N] ", end="", file=sys.stderr, flush=True
-        )
-        return sys.stdin.buffer.readline().strip().lower() in (b"y", b"yes")
+        return confirms(question + "Allow it, now and from now on?")

@@ -14,6 +14,10 @@ CIRCUMSTANCES = "circumstances/"
 WORKTREE = "worktree/"
 REVISION = "revision/"
 DIRECTORY = "directory/"
+MADE = "made/"
+PURGED = "purged/"
+PURGED_PATH = "purged-path/"
+DROPPED = "dropped/"
 
 SHORT = 10
 _HEX = frozenset("0123456789abcdef")
@@ -23,9 +27,9 @@ def short(identity: str) -> str:
     return identity[:SHORT]
 
 
-def is_head(name: str) -> bool:
-    """Of any worktree."""
-    return name == HEAD or (name.startswith(WORKTREE) and name.endswith(f"/{HEAD}"))
+def is_own(name: str, kind: str) -> bool:
+    """Whether it is the HEAD, or the undo checkpoint, of any worktree."""
+    return name == kind or (name.startswith(WORKTREE) and name.endswith(f"/{kind}"))
 
 
 def is_prefix(text: str) -> bool:

@@ -1,12 +1,14 @@
 import os
+import random
 import subprocess
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from aip.core import limits
 from aip.core.diff import linediff
-from projects import LINKS, Project, contents
+from projects import LINKS, Project, contents, peak_megabytes
 
 LINES = "".join(f"{n}\n" for n in range(1, 31))
 
@@ -55,23 +57,41 @@ def test_a_file_past_the_limit_is_plainly_too_large(project):
 
 
 def test_lines_that_all_look_alike_take_bounded_time():
-    old, new = ["a\n", "b\n"] * 100_000, ["b\n", "b\n", "a\n"] * 70_000
+    old, new = [b"a\n", b"b\n"] * 100_000, [b"b\n", b"b\n", b"a\n"] * 70_000
     assert len(linediff.spans(old, new)) == 1
 
 
-RUNS = st.lists(st.sampled_from(["a\n" * 5, "a\n", "\n", "\xe9\n", "\xe8", "b"])).map("".join)
+RUNS = st.lists(st.sampled_from(["a\n" * 5, "a\n", "\n", "\xe9\n", "\xe8", "b", "c\n"])).map(
+    "".join
+)
 
 
-@given(RUNS, RUNS, RUNS, RUNS)
-def test_cutting_the_shared_ends_changes_no_hunk(start, old, new, end):
-    def hunks(skipped, *texts):
-        sides = [linediff.lines(text.decode()) for text in texts]
-        return [
-            linediff.hunks(*sides, f(*sides), skipped) for f in (linediff.one_span, linediff.spans)
-        ]
+@given(RUNS, RUNS, RUNS, RUNS, st.sampled_from([1, 2, 5, 1000]))
+def test_the_changes_lead_from_one_text_to_the_other_in_any_window(start, old, new, end, window):
+    old, new = ((start + middle + end).encode() for middle in (old, new))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(linediff, "_WINDOW_LINES", window)
+        for found in (list(linediff.changes(old, new)), linediff.middle(old, new)):
+            made = old
+            for a, b, c, d in reversed(found):
+                assert all(at in (0, len(old)) or old[at - 1 : at] == b"\n" for at in (a, b))
+                made = made[:a] + new[c:d] + made[b:]
+            assert made == new
 
-    texts = [(start + middle + end).encode() for middle in (old, new)]
-    assert hunks(*linediff.middles(*texts)) == hunks(0, *texts)
+
+@pytest.mark.parametrize("kind", ["alike", "unique"])
+def test_a_diff_within_the_limits_takes_bounded_memory(project, kind):
+    for seed in (1, 2):
+        chance = random.Random(seed)
+        if kind == "alike":
+            text = "".join(chance.choices(["0\n", "1\n"], k=8_000_000))
+        else:
+            text = "".join(f"{n + (n % 50_000 == seed) * 10**7}\n" for n in range(2_000_000))
+        project.commit({"big": text})
+    process = project.start("diff", "HEAD", "--patch")
+    size = len(process.stdout.read())
+    assert peak_megabytes(process) < 300
+    assert size < 20_000 or kind == "alike"
 
 
 NAMES = st.sampled_from(["a", "b", "a/b", "b/c d", 'q"\\', "t\tn\n", "\xe9", "-x", " s ", "x b/y"])

@@ -34,6 +34,12 @@ def read_store(root):
             content = (
                 zstandard.ZstdDecompressor().stream_reader(frames, read_across_frames=True).read()
             )
+            if code == 10:
+                pages = [objects[key] for key in content.hex(" ", 32).split()]
+                content = b"".join(
+                    objects[key] for page in pages for key in page.hex(" ", 32).split()
+                )
+                code = 0
             assert len(content) == size
             assert identity.hex() == (
                 structured_id(content) if code else blake3(content).hexdigest()

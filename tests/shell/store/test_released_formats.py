@@ -1,4 +1,5 @@
-"""A store written in format 1 stays readable, with the same IDs. Never regenerate the fixture."""
+"""Stores and remotes of each format stay readable, with the same IDs. Never regenerate a
+fixture."""
 
 import json
 import shutil
@@ -10,7 +11,9 @@ import aip
 from aip.shell.store.layout import Layout
 from aip.shell.store.records import TYPE_CODES
 from aip.shell.store.store import open_store
-from projects import LINKS, contents
+from checkouts import new_checkout
+from projects import LINKS, Project, contents, refused
+from tracing import needs_strace, trace
 
 DATA = Path(__file__).parents[2] / "data"
 EXPECTED = json.loads((DATA / "format-1.json").read_text())
@@ -81,3 +84,72 @@ def test_its_verdict_stands_until_the_same_command_runs_again(repo):
     )
     repo.evaluate(FIX, repo.get(run.id).argv)
     assert repo.state(FIX).verdict == "pass"
+
+
+def test_it_is_whole_after_gc(repo, tmp_path):
+    before = repo.history(), repo.evidence(), repo.decisions()
+    repo.drop([repo.attempt(["touch", "new"], "Other", base=BASE).state])
+    assert repo.gc(now=True).states == []
+    assert (repo.history(), repo.evidence(), repo.decisions()) == before
+    test_its_last_restore_can_be_undone(repo, tmp_path)
+
+
+@needs_strace
+def test_a_kill_at_any_step_of_its_first_write_loses_nothing(tmp_path):
+    """That write raises the format, and moves the store into Git's directory."""
+    points = [(name, n) for name in ("rename", "fsync") for n in range(1, 6)]
+    for name, number in points:
+        root = new_checkout(tmp_path / f"{name}{number}/project", {"a": ""})
+        shutil.copytree(DATA / "format-1", root / ".aip")
+        trace(root, ["snapshot", "-m", "New"], [name], inject=f"{name}:signal=KILL:when={number}")
+        repo = aip.Repository.open(root)
+        assert repo.snapshot("Again").state and repo.verify_objects().objects
+        assert (repo.labels(), len(repo.evidence()), len(repo.decisions())) == (
+            EXPECTED["labels"],
+            2,
+            1,
+        )
+
+
+def test_a_remote_of_format_1_is_pulled_whole_and_pushed_to(project, tmp_path):
+    remote = shutil.copytree(DATA / "format-1-remote", tmp_path / "remote")
+    repo = project.repo
+    assert repo.pull(remote).labels == EXPECTED["labels"]
+    assert ({each.id for each in repo.evidence()}, repo.state(FIX).chosen) == (
+        {*EXPECTED["objects"]["evidence"]},
+        True,
+    )
+    repo.restore(BASE)
+    assert contents(project.root) == FILES
+    state = project.commit({"large": bytes(range(256)) * 2000})
+    repo.push(remote)
+    assert state in Project(tmp_path / "other").repo.pull(remote).states
+
+
+@pytest.mark.parametrize("source", ["index", "packs", "remote"])
+def test_format_2_has_parts_tombstones_and_judgements(tmp_path, source):
+    expected = json.loads((DATA / "format-2.json").read_text())
+    if source == "remote":
+        repo = Project(tmp_path / "project").repo
+        repo.pull(DATA / "format-2-remote")
+    else:
+        store = shutil.copytree(DATA / "format-2", tmp_path / "project/.aip")
+        repo = aip.Repository.open(store.parent)
+        if source == "packs":
+            (store / "index.sqlite").unlink()
+            assert repo.repair().lost_objects == []
+        assert (repo.state("fix").verdicts[0].judgement, repo.state("fix").chosen) == (
+            expected["judgement"],
+            True,
+        )
+    assert (repo.labels(), {each.id for each in repo.history()}) == (
+        expected["labels"],
+        {*expected["states"]},
+    )
+    assert repo.verify_objects().objects and repo.get(expected["judgement"]).result == "pass"
+    repo.materialize("fix", tmp_path / "out")
+    assert contents(tmp_path / "out") == {
+        "log": ("file", b"".join(b"%d\n" % (n // 50) for n in range(70_000)) + b"fixed\n")
+    }
+    with refused("purged"):
+        repo.materialize("leak", tmp_path / "leak")

@@ -9,9 +9,26 @@ from aip.cli.render.changes import line_counts
 from aip.cli.subcommand import Reply, command, paint, repository, wants_json
 from aip.cli.terminal import table
 from aip.core import limits
-from aip.core.diff.representations import Diff, FileDiff, Patch, Stat, Text, TooLarge, mode
+from aip.core.diff.representations import (
+    Binary,
+    Diff,
+    FileDiff,
+    Patch,
+    Purged,
+    Stat,
+    Text,
+    TooLarge,
+    mode,
+)
 from aip.core.errors import path_error, plural, printable
 from aip.core.model.changes import DiffStyle
+
+_PIECE_CHARS = 4096
+_UNSHOWN: dict[type, tuple[str, str]] = {
+    Binary: ("binary content differs", "binary"),
+    TooLarge: ("too large to compare", "too large"),
+    Purged: ("its content was purged", "purged"),
+}
 
 
 @command("diff", "aip diff fix-a fix-b --patch -- src", tail="paths")
@@ -27,11 +44,14 @@ def diff_command(a: str, b: str | None, patch: bool, stat: bool, paths: tuple[st
     result = repository().diff(a, b, style=style, paths=paths)
     if stat:
         return Reply(result, _stat_lines(result))
-    omitted = [each.path for each in result.changes if patch and TooLarge() in each.representations]
+    omitted = [
+        c.path for c in result.changes if patch and not isinstance(c.representations[0], Patch)
+    ]
     lines = (line for change in result.changes for line in _change_lines(change, patch))
     if omitted and not wants_json():
         headline = (
-            f"the patch would lack files that are too large (over {limits.TEXT_DIFF_BYTES:,} bytes)"
+            "the patch would lack files that were purged, or are too large "
+            f"(over {limits.TEXT_DIFF_BYTES:,} bytes)"
         )
         hint = "name the other paths after --, or use `aip apply`"
         raise path_error("limit-exceeded", headline, dict.fromkeys(omitted, ""), hint)
@@ -49,20 +69,30 @@ def _change_lines(change: FileDiff, patch: bool) -> Iterator[str]:
             return
     for shown in change.representations:
         if not isinstance(shown, Text | Patch):
-            yield (
-                "too large to compare" if isinstance(shown, TooLarge) else "binary content differs"
-            )
+            yield _UNSHOWN[type(shown)][0]
+            continue
+        if not paint.is_terminal:
+            yield from _in_pieces(shown.text)
             continue
         colours = {"+": paint.green, "-": paint.red, "@": paint.cyan}
-        for line in shown.text.split("\n")[:-1]:
+        for line in (line for piece in _in_pieces(shown.text) for line in piece.split("\n")):
             yield colours.get(line[:1], str)(paint.content(line))
+
+
+def _in_pieces(text: str) -> Iterator[str]:
+    """Of whole lines, without their last newline. A list of all the lines could take gigabytes."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", min(start + _PIECE_CHARS, len(text) - 1))
+        yield text[start:end]
+        start = end + 1
 
 
 def _stat_lines(result: Diff) -> Iterator[str]:
     rows, insertions, deletions = [], 0, 0
     for change in result.changes:
         [shown] = change.representations
-        counts = "too large" if isinstance(shown, TooLarge) else "binary"
+        _, counts = _UNSHOWN.get(type(shown), ("", ""))
         if isinstance(shown, Stat):
             counts = line_counts(shown.insertions, shown.deletions)
             insertions, deletions = insertions + shown.insertions, deletions + shown.deletions

@@ -2,13 +2,14 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator
-from io import StringIO
+from collections.abc import Iterable, Iterator
+from io import BytesIO
+from itertools import accumulate, chain, islice
 from typing import NamedTuple
 
 
 class Span(NamedTuple):
-    """These old lines become these new ones."""
+    """These old lines become these new ones. It counts lines or bytes."""
 
     old_start: int
     old_end: int
@@ -19,30 +20,65 @@ class Span(NamedTuple):
 _CONTEXT = 3
 _SMALL_GAP = 40_000
 _EFFORT = 8
+_WINDOW_LINES = 150_000
+_NEWLINE = ord("\n")
 
 
-def lines(text: str) -> list[str]:
+def lines(text: bytes) -> list[bytes]:
     """Only "\\n" ends a line."""
-    return StringIO(text, newline="\n").readlines()
+    return BytesIO(text).readlines()
 
 
-def middles(old: bytes, new: bytes) -> tuple[int, bytes, bytes]:
-    """Cuts off the lines that two texts share at each end, but for a hunk's context, so that only
-    the rest need be split. Also gives the number of lines cut from the start."""
+def middle(old: bytes, new: bytes) -> list[Span]:
+    """In bytes: everything between the lines that two texts share at their starts and ends."""
+    start = _shared_lines(old, 0, new, 0)
+    view, shortest = memoryview(new), min(len(old), len(new)) - start
+    same = bisect_left(range(shortest), True, key=lambda n: not old.endswith(view[~n:]))
+    ends = len(old) - same, len(new) - same
+    if not all(
+        end == start or text[end - 1] == _NEWLINE
+        for text, end in zip((old, new), ends, strict=True)
+    ):
+        same = len(old) - (old.find(b"\n", ends[0]) + 1 or len(old))
+    found = Span(start, len(old) - same, start, len(new) - same)
+    return [found] if old != new else []
+
+
+def _shared_lines(old: bytes, at: int, new: bytes, to: int) -> int:
+    """How many bytes of whole lines are the same from these places on."""
     # Bisecting compares in C, where a loop over the bytes of a 16 MiB file would take a second.
-    view, shortest = memoryview(new), min(len(old), len(new))
-    same = bisect_left(range(shortest), True, key=lambda n: not old.startswith(view[: n + 1]))
-    start = old.rfind(b"\n", 0, same) + 1
-    same = bisect_left(range(shortest - start), True, key=lambda n: not old.endswith(view[~n:]))
-    end = len(old) - same
-    for _ in range(_CONTEXT):
-        start = old.rfind(b"\n", 0, max(start - 1, 0)) + 1
-    for _ in range(_CONTEXT + 1):
-        end = old.find(b"\n", end) + 1 or len(old)
-    return old.count(b"\n", 0, start), old[start:end], new[start : end - len(old) + len(new)]
+    view, most = memoryview(new)[to:], min(len(old) - at, len(new) - to)
+    same = bisect_left(range(most), True, key=lambda n: not old.startswith(view[: n + 1], at))
+    return max(old.rfind(b"\n", at, at + same) + 1 - at, 0)
 
 
-def one_span(old: list[str], new: list[str], span: Span | None = None) -> list[Span]:
+def changes(old: bytes, new: bytes) -> Iterator[Span]:
+    """In bytes. Only a window of each text is ever split into lines, which bounds the memory."""
+    for at, old_end, to, new_end in middle(old, new):
+        while at < old_end or to < new_end:
+            same = min(_shared_lines(old, at, new, to), old_end - at, new_end - to)
+            at, to = at + same, to + same
+            left, right = _window(old, at, old_end), _window(new, to, new_end)
+            olds, news = (
+                list(accumulate(map(len, w), initial=n)) for w, n in ((left, at), (right, to))
+            )
+            found, at, to = spans(left, right), olds[-1], news[-1]
+            if (at, to) != (old_end, new_end) and found and (last := found[-1]).old_start:
+                # Its lines may match some beyond the window.
+                at, to = olds[last.old_start], news[last.new_start]
+                found.pop()
+            yield from (Span(olds[a], olds[b], news[c], news[d]) for a, b, c, d in found)
+
+
+def _window(text: bytes, start: int, end: int) -> list[bytes]:
+    return list(islice(BytesIO(text[start:end]), _WINDOW_LINES))
+
+
+def count_lines(text: bytes, start: int, end: int) -> int:
+    return text.count(b"\n", start, end) + (start < end and text[end - 1] != _NEWLINE)
+
+
+def _one_span(old: list[bytes], new: list[bytes], span: Span | None = None) -> list[Span]:
     """Everything between the common start and the common end."""
     a, b, c, d = span or (0, len(old), 0, len(new))
     same = _common(old[a:b], new[c:d])
@@ -52,17 +88,17 @@ def one_span(old: list[str], new: list[str], span: Span | None = None) -> list[S
     return [Span(a, b, c, d)] if a < b or c < d else []
 
 
-def _common(old: list[str], new: list[str]) -> int:
+def _common(old: list[bytes], new: list[bytes]) -> int:
     for count, (one, other) in enumerate(zip(old, new, strict=False)):
         if one != other:
             return count
     return min(len(old), len(new))
 
 
-def spans(old: list[str], new: list[str]) -> list[Span]:
+def spans(old: list[bytes], new: list[bytes]) -> list[Span]:
     """A patience diff. A gap without unique lines is matched closely only while effort remains."""
     found: list[Span] = []
-    pending = one_span(old, new)
+    pending = _one_span(old, new)
     effort = _EFFORT * (len(old) + len(new)) + 25 * _SMALL_GAP
     while pending:
         a, b, c, d = span = pending.pop()
@@ -73,7 +109,7 @@ def spans(old: list[str], new: list[str]) -> list[Span]:
             starts = [(a, c), *((i + 1, j + 1) for i, j in ends)]
             for (i, j), (k, m) in zip(starts, [*ends, (b, d)], strict=True):
                 if i < k or j < m:
-                    pending += one_span(old, new, Span(i, k, j, m))
+                    pending += _one_span(old, new, Span(i, k, j, m))
         elif 0 < (area := (b - a) * (d - c)) <= min(_SMALL_GAP, effort):
             from difflib import SequenceMatcher
 
@@ -87,7 +123,7 @@ def spans(old: list[str], new: list[str]) -> list[Span]:
     return sorted(found)
 
 
-def _unique_anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
+def _unique_anchors(old: list[bytes], new: list[bytes]) -> list[tuple[int, int]]:
     """The longest run, in order on both sides, of lines that each side has once."""
     in_old, in_new = Counter(old), Counter(new)
     position = {line: j for j, line in enumerate(new) if in_new[line] == 1 == in_old[line]}
@@ -106,35 +142,47 @@ def _unique_anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
     return run[::-1]
 
 
-def hunks(old: list[str], new: list[str], changed: list[Span], skipped: int) -> str:
-    """`skipped` lines came before those that are given."""
-    groups: list[list[Span]] = []
-    for span in changed:
-        if groups and span.old_start - groups[-1][-1].old_end <= 2 * _CONTEXT:
-            groups[-1].append(span)
-        else:
-            groups.append([span])
-    return "".join(line for group in groups for line in _hunk(old, new, group, skipped))
+def hunks(old: bytes, new: bytes, changed: Iterable[Span]) -> bytes:
+    """`changed` counts bytes."""
+    out, body, first, last = BytesIO(), BytesIO(), None, Span(0, 0, 0, 0)
+    old_line = new_line = old_at = new_at = 0
+    for span in chain(changed, [None]):
+        if first and (not span or old.count(b"\n", last.old_end, span.old_start) > 2 * _CONTEXT):
+            end = _lines_on(old, last.old_end)
+            _mark(body, b" ", old[last.old_end : end])
+            old_line += old.count(b"\n", old_at, old_at := first.old_start)
+            new_line += new.count(b"\n", new_at, new_at := first.new_start)
+            olds = _range(old_line, count_lines(old, old_at, end))
+            news = _range(new_line, count_lines(new, new_at, last.new_end + end - last.old_end))
+            out.writelines([f"@@ -{olds} +{news} @@\n".encode(), body.getbuffer()])
+            body, first = BytesIO(), None
+        if span:
+            start = last.old_end if first else _lines_back(old, span.old_start)
+            first = first or Span(start, 0, span.new_start - span.old_start + start, 0)
+            _mark(body, b" ", old[start : span.old_start])
+            _mark(body, b"-", old[span.old_start : span.old_end])
+            _mark(body, b"+", new[span.new_start : span.new_end])
+            last = span
+    return out.getvalue()
 
 
-def _hunk(old: list[str], new: list[str], group: list[Span], skipped: int) -> Iterator[str]:
-    first, last = group[0], group[-1]
-    before, after = min(_CONTEXT, first.old_start), min(_CONTEXT, len(old) - last.old_end)
-    at, end = first.old_start - before, last.old_end + after
-    new_range = _range(skipped + first.new_start - before, skipped + last.new_end + after)
-    yield f"@@ -{_range(skipped + at, skipped + end)} +{new_range} @@\n"
-    for a, b, c, d in group:
-        yield from _marked(" ", old[at:a])
-        yield from _marked("-", old[a:b])
-        yield from _marked("+", new[c:d])
-        at = b
-    yield from _marked(" ", old[at:end])
+def _lines_back(text: bytes, at: int) -> int:
+    for _ in range(_CONTEXT):
+        at = text.rfind(b"\n", 0, max(at - 1, 0)) + 1
+    return at
 
 
-def _range(start: int, end: int) -> str:
-    return f"{start + 1 if end > start else start},{end - start}"
+def _lines_on(text: bytes, at: int) -> int:
+    for _ in range(_CONTEXT):
+        at = text.find(b"\n", at) + 1 or len(text)
+    return at
 
 
-def _marked(mark: str, part: list[str]) -> Iterator[str]:
-    for line in part:
-        yield mark + line if line[-1] == "\n" else f"{mark}{line}\n\\ No newline at end of file\n"
+def _range(before: int, count: int) -> str:
+    return f"{before + 1 if count else before},{count}"
+
+
+def _mark(out: BytesIO, mark: bytes, part: bytes) -> None:
+    if part:
+        end = b"\n" if part[-1] == _NEWLINE else b"\n\\ No newline at end of file\n"
+        out.writelines([mark, part.removesuffix(b"\n").replace(b"\n", b"\n" + mark), end])

@@ -50,20 +50,20 @@ def combine(base: Version | None, ours: Version | None, theirs: Version | None) 
 def conflict_lines(marked: bytes, ours: bytes) -> list[tuple[int, int]]:
     """`marked` is a merge with markers of `MARKER_SIZE`. It has their other changes too, which
     shift its lines."""
-    kept: list[str] = []
+    kept: list[bytes] = []
     places, is_ours = [], True
-    for line in linediff.lines(marked.decode("latin-1")):
-        if line.startswith("<" * MARKER_SIZE):
+    for line in linediff.lines(marked):
+        if line.startswith(b"<" * MARKER_SIZE):
             start = len(kept)
-        elif line.startswith(("|" * MARKER_SIZE, "=" * MARKER_SIZE)):
+        elif line.startswith((b"|" * MARKER_SIZE, b"=" * MARKER_SIZE)):
             is_ours = False
-        elif line.startswith(">" * MARKER_SIZE):
+        elif line.startswith(b">" * MARKER_SIZE):
             places.append((start, max(len(kept) - 1, start)))
             is_ours = True
         elif is_ours:
             kept.append(line)
-    own = linediff.lines(ours.decode("latin-1"))
-    if kept and own and kept[-1].rstrip("\r\n") == own[-1]:
+    own = linediff.lines(ours)
+    if kept and own and kept[-1].rstrip(b"\r\n") == own[-1]:
         kept[-1] = own[-1]
     spans = linediff.spans(kept, own)
 

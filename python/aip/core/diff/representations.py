@@ -37,7 +37,11 @@ class TooLarge(_Tagged, frozen=True, tag="too-large"):
     pass
 
 
-Representation = Text | Patch | Stat | Binary | TooLarge
+class Purged(_Tagged, frozen=True, tag="purged"):
+    pass
+
+
+Representation = Text | Patch | Stat | Binary | TooLarge | Purged
 
 
 class FileDiff(Struct, frozen=True, kw_only=True):
@@ -60,20 +64,19 @@ def represent(change: Change, old: bytes, new: bytes, style: DiffStyle) -> Repre
     """`old` and `new` are empty for a side that is absent, and for a change of mode alone."""
     if style == "patch":
         return patch(change, old, new, "sha1")
-    if (parts := _lines(old, new)) is None:
+    if not (is_text(old) and is_text(new)):
         return Binary()
-    skipped, left, right = parts
     if style == "stat":
-        spans = linediff.spans(left, right)
-        return Stat(
-            insertions=sum(span.new_end - span.new_start for span in spans),
-            deletions=sum(span.old_end - span.old_start for span in spans),
-        )
+        insertions = deletions = 0
+        for span in linediff.changes(old, new):
+            insertions += linediff.count_lines(new, span.new_start, span.new_end)
+            deletions += linediff.count_lines(old, span.old_start, span.old_end)
+        return Stat(insertions=insertions, deletions=deletions)
     shown = printable(change.path)
     header = _header(
         f"a/{shown}" if change.before else None, f"b/{shown}" if change.after else None
     )
-    return Text(header + linediff.hunks(left, right, linediff.one_span(left, right), skipped))
+    return Text((header.encode() + linediff.hunks(old, new, linediff.middle(old, new))).decode())
 
 
 def patch(change: Change | FileDiff, old: bytes, new: bytes, hash_name: str) -> Patch:
@@ -81,7 +84,8 @@ def patch(change: Change | FileDiff, old: bytes, new: bytes, hash_name: str) -> 
     sides = [(change.before, change.after, old, new)]
     if change.before and change.after and change.before.symlink != change.after.symlink:
         sides = [(change.before, None, old, b""), (None, change.after, b"", new)]
-    return Patch("".join(line for side in sides for line in _patch(change.path, hash_name, *side)))
+    parts = (part for side in sides for part in _patch(change.path, hash_name, *side))
+    return Patch(b"".join(p.encode() if isinstance(p, str) else p for p in parts).decode())
 
 
 def is_text(content: bytes) -> bool:
@@ -89,14 +93,6 @@ def is_text(content: bytes) -> bool:
         return "\0" not in content.decode()
     except UnicodeDecodeError:
         return False
-
-
-def _lines(old: bytes, new: bytes) -> tuple[int, list[str], list[str]] | None:
-    """The number of lines before the part that differs, and its two sides. None unless text."""
-    if not (is_text(old) and is_text(new)):
-        return None
-    skipped, left, right = linediff.middles(old, new)
-    return skipped, linediff.lines(left.decode()), linediff.lines(right.decode())
 
 
 def _header(old: str | None, new: str | None) -> str:
@@ -109,7 +105,7 @@ def mode(file: File) -> str:
 
 def _patch(
     path: str, hash_name: str, before: File | None, after: File | None, old: bytes, new: bytes
-) -> Iterator[str]:
+) -> Iterator[str | bytes]:
     a, b = _quoted("a/" + path), _quoted("b/" + path)
     yield f"diff --git {a} {b}\n"
     kept_mode = ""
@@ -123,16 +119,15 @@ def _patch(
         return
     ids = _blob_id(before, old, hash_name), _blob_id(after, new, hash_name)
     yield f"index {'..'.join(ids)}{kept_mode}\n"
-    if (parts := _lines(old, new)) is None:
+    if not (is_text(old) and is_text(new)):
         yield "GIT binary patch\n"
         yield from _literal(new)
         yield from _literal(old)
     elif old or new:
-        skipped, left, right = parts
         # Git ends a name that has a space with a tab, so that its end is not guessed.
         end = "\t" if " " in path else ""
         yield _header(a + end if before else None, b + end if after else None)
-        yield linediff.hunks(left, right, linediff.spans(left, right), skipped)
+        yield linediff.hunks(old, new, linediff.changes(old, new))
 
 
 def _quoted(name: str) -> str:

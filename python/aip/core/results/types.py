@@ -244,3 +244,38 @@ class Transfer(Struct, frozen=True, kw_only=True):
     states: Sequence[StateId]
     evidence: Sequence[EvidenceId]
     labels: Mapping[str, StateId]
+
+
+class Dropping(Struct, frozen=True, kw_only=True):
+    """`evidence` counts what went with the `dropped` states. `gc` gives back the `freed_bytes`."""
+
+    dropped: Sequence[StateId]
+    evidence: int
+    labels: Sequence[str]
+    freed_bytes: int
+    dry_run: bool
+
+
+class Reclaiming(Struct, frozen=True, kw_only=True):
+    """`states` are the saved and derived ones that went. `waiting` counts those that are too
+    recent, or stay while a check runs."""
+
+    states: Sequence[StateId]
+    waiting: int
+    freed_bytes: int
+    dry_run: bool
+
+
+class Purging(Struct, frozen=True, kw_only=True):
+    """`states` are those that need the `artifacts`. `kept` has the paths with content that stays,
+    each with another path that has it. `remaining` are still in the workspace, and `remotes` are
+    those that this repository has used. Neither is touched."""
+
+    paths: Sequence[str]
+    artifacts: Sequence[ObjectId]
+    states: Sequence[StateId]
+    kept: Mapping[str, str]
+    remaining: Sequence[str]
+    remotes: Sequence[str]
+    freed_bytes: int
+    dry_run: bool

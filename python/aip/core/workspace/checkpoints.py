@@ -1,6 +1,6 @@
 """What `undo` goes back to, and how an interrupted command is taken up again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -38,6 +38,10 @@ class Checkpoint(Struct, frozen=True, kw_only=True):
         return self.workspace if self.workspace != self.head else None
 
     @property
+    def states(self) -> set[StateId]:
+        return {self.target, self.target_head, self.head, self.workspace}
+
+    @property
     def is_unfinished_undo(self) -> bool:
         return self.pending and self.action == "undo"
 
@@ -70,6 +74,12 @@ def undoing(last: Checkpoint, head: StateId) -> Checkpoint:
         workspace=last.target,
         pending=True,
     )
+
+
+def without_states(last: Checkpoint, gone: Container[StateId], head: StateId) -> Checkpoint:
+    """With its list of changes, the files can still go back. `head` stands in for what is gone."""
+    fields = ("target", "target_head", "head", "workspace")
+    return replace(last, **{name: head for name in fields if getattr(last, name) in gone})
 
 
 def to_undo(last: Checkpoint, written: Sequence[Delta]) -> Sequence[Delta]:

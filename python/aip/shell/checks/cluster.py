@@ -128,7 +128,7 @@ def _gather(
         with phase("evaluating", len(states)) as tick:
             while len(results) < len(futures) and time.monotonic() < deadline:
                 waiting = [future for number, future in enumerate(futures) if number not in results]
-                with suppress(TimeoutError, CancelledError):
+                with suppress(TimeoutError, CancelledError), context.store.presence.away():
                     distributed.wait(waiting, _POLL_SECONDS, "FIRST_COMPLETED")
                 for number, future in enumerate(futures):
                     if number not in results and future.done() and future.status != "lost":

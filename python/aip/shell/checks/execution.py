@@ -66,7 +66,11 @@ def local_executor(context: RunContext, stage: Stage, job: Job, jobs: int) -> Ex
         for number in range(width):
             numbers.put(number + 1)
         # With one thread more, a run starts while the last one's evidence is synced.
-        with ThreadPoolExecutor(width + 1) as pool, phase("evaluating", len(subjects)) as tick:
+        with (
+            context.store.presence.away(),
+            ThreadPoolExecutor(width + 1) as pool,
+            phase("evaluating", len(subjects)) as tick,
+        ):
             futures = [pool.submit(one, subject, numbers, width == 1) for subject in subjects]
             try:
                 while unfinished := wait(futures, 0.05).not_done:

@@ -14,6 +14,7 @@ from aip.shell.store.circumstances import Circumstances
 from aip.shell.store.store import Store
 from aip.shell.system import files
 from aip.shell.workspace import scan
+from aip.shell.workspace.tombstones import refuse_purged
 
 Source = tuple[str, str]
 """A directory, and a file's path from there."""
@@ -34,6 +35,7 @@ def record(
     """It reads only what `parent` lacks. `name` is set to the new state."""
     start, intent = store.tree_of(parent), _told_apart(store, draft, parent, intent)
     changed = {path: after for path, _, after in store.forest.diff(start, draft.tree)}
+    refuse_purged(store, draft.tree)
     with store.long_transaction() as txn:
         missing = txn.missing(entry.id for entry in changed.values() if entry)
         wanted: dict[str, dict[str, Entry]] = {}

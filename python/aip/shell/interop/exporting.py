@@ -23,7 +23,7 @@ def patch(store: Store, before: StateId | None, after: StateId, only: Sequence[s
         path
         for path, *sides in store.forest.diff(*trees)
         if not only or any(paths.within(path, each) for each in only)
-        if all(side is None or side.size <= limits.TEXT_DIFF_BYTES for side in sides)
+        if all(not s or (s.size <= limits.TEXT_DIFF_BYTES and store.has(s.id)) for s in sides)
     ]
     olds, news = (_as_stored(store, site, tree, changed) for tree in trees)
 

@@ -99,7 +99,7 @@ class Revisions:
                 then = Circumstances.of_state(store, near[1])
                 draft = checkout().from_revision(near[0], store.tree_of(near[1]), then)
             draft = draft or checkout().from_workspace(lambda: self._observe(rules), self.sparse)
-            state = self._publish(commit, draft, parent or (near and near[1]) or self._recorded())
+            state = self._publish(commit, draft, parent or self._parent_for(commit, near))
         if self._seen:
             self._workspace.anchor(store, self._seen, draft.tree)
             self._seen = None
@@ -135,12 +135,16 @@ class Revisions:
             return commits[state], state
         return None
 
-    def _recorded(self) -> StateId:
-        """HEAD, or what came before work that AIP saved on its own, which is not to be shared."""
-        state = self._store.head()
-        while {effects.SAVED_ID, effects.DERIVED_ID} & {*self._store.state(state).intents}:
-            state = self._store.parent_of(state) or effects.ROOT_ID
-        return state
+    def _parent_for(self, commit: str, near: tuple[str, StateId] | None) -> StateId:
+        """It would go with its parent, so that is a revision from its own history, or else the
+        first state. Work that AIP saved on its own is not to be shared."""
+        store, commits = self._store, circumstances.revisions(self._store)
+        for state in [near[1], store.parent_of(near[1])] if near else ():
+            earlier = self.commit_of(state) if state in commits else None
+            if state and earlier and self.site.git.merge_base(earlier, commit) == earlier:
+                return state
+        own = {*store.states(effects.SAVED_ID), *store.states(effects.DERIVED_ID), effects.ROOT_ID}
+        return next((state for state in store.states() if state not in own), effects.ROOT_ID)
 
     def _observe(self, rules: Settings) -> "Scanned":
         """The revision's own `rules` may hide more. A workspace that cannot be read is of no

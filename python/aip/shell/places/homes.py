@@ -20,6 +20,7 @@ from aip.shell.system.files import is_inside
 from aip.shell.system.removal import reclaim, remove_tree
 
 POOL, RECYCLED = "pool", "recycled"
+_SIZE = ".size"
 _ELSEWHERE = "set AIP_RUN_DIR to a directory of your own outside the repository"
 
 
@@ -46,6 +47,16 @@ class CopyHome:
 
     def is_nested(self, way: str) -> bool:
         return self.work == os.path.normpath(f"{self.path}/work/{way}")
+
+    def note_size(self, part: str, size: int) -> None:
+        with suppress(OSError), open(f"{self.path}/{part}{_SIZE}", "w") as file:
+            file.write(str(size))
+
+    def noted_size(self) -> int:
+        with suppress(OSError, ValueError):
+            notes = (name for name in os.listdir(self.path) if name.endswith(_SIZE))
+            return sum(int(files.read_regular(f"{self.path}/{n}", 99, "io") or 0) for n in notes)
+        return 0
 
     def remove(self) -> None:
         remove_tree(self.path)
@@ -141,6 +152,10 @@ def _all_of(root: str) -> list[CopyHome]:
 
 def _key(source: str) -> str:
     return names.short(encoding.artifact_id(os.fsencode(source)))
+
+
+def kept_bytes(source: str) -> int:
+    return sum(home.noted_size() for home in _all_of(source))
 
 
 def clean(source: str, *, older_than: float, dry_run: bool, unsaved: bool) -> Cleaning:

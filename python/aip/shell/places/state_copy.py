@@ -22,7 +22,7 @@ from aip.shell.places.redirection.search_paths import names_in
 from aip.shell.places.state_layer import StateLayer
 from aip.shell.places.survey import unrecorded
 from aip.shell.system import files
-from aip.shell.system.removal import remove_tree
+from aip.shell.system.removal import remove_tree, size_of
 from aip.shell.workspace import scopes
 from aip.shell.workspace.bytecode import caches_of
 from aip.shell.workspace.file_writer import FileWriter
@@ -156,6 +156,8 @@ class StateCopy(Place):
             self.discard()
             return
         with suppress(OSError):
+            if self.stage.keeps_to_protocol or self.stage.options.reuse:
+                self.home.note_size("output", sum(map(size_of, self.output_paths())))
             os.utime(self.home.path)
 
     def adopt(self, seen: ScanResult) -> None:
@@ -207,8 +209,10 @@ class StateCopy(Place):
         ]
 
     def _write_out(self) -> list[str]:
-        checked = verify_graph(self.store, self.subject.state)
+        checked = verify_graph(self.store, self.subject.state, with_history=False)
         write_out(self.store, checked, self.workspace)
+        size = sum(entry.size for contents in checked.listing.values() for entry in contents.files)
+        self.home.note_size("state", size)
         return [
             paths.join(path, entry.name)
             for path, contents in checked.listing.items()

@@ -14,7 +14,7 @@ from aip.shell.places import homes
 from aip.shell.remote.remote import Manifest, Remote
 from aip.shell.store import integrity
 from aip.shell.store.graph import Graph
-from aip.shell.store.records import CATALOGUED, CLASSES, RecordPlace, named
+from aip.shell.store.records import CATALOGUED, CLASSES, RecordPlace
 from aip.shell.store.staging import STAGED_PACK, Staging
 from aip.shell.store.store import Store
 from aip.shell.system.engine import RECORD_HEADER
@@ -43,6 +43,7 @@ def pull(store: Store, url: str) -> Transfer:
     manifests = remote.manifests()
     if manifests is None:
         raise AipError("remote", f"nothing has been pushed to {printable(remote.name)}")
+    remote.note_use()
     with homes.temporary(store.layout.root) as directory:
         staging = Staging(store, directory)
         extents, staged = _lay_out(store, manifests)
@@ -50,9 +51,10 @@ def pull(store: Store, url: str) -> Transfer:
         with open(staging.pack, "wb") as file:
             _download(remote, extents, file)
         with staging.open(staged) as incoming:
-            graph = _verify(incoming, staged, remote)
+            purged = {key: path for each in manifests for key, path in each.purged.items()}
+            graph = _verify(incoming, staged, purged, remote)
             offered = {label: state for each in manifests for label, state in each.labels.items()}
-            return _publish(store, incoming, graph, offered, remote)
+            return _publish(store, incoming, graph, offered, purged, remote)
 
 
 def _lay_out(
@@ -60,8 +62,8 @@ def _lay_out(
 ) -> tuple[list[_Extent], dict[ObjectId, RecordPlace]]:
     """Missing records that lie close together are read with one request, and laid end to end."""
     offered = {r.id: (each.pack, r.offset, r.id, r) for each in manifests for r in each.objects}
-    for identity in store.sizes(offered):
-        del offered[identity]
+    for identity in {*store.sizes(offered), *map(ObjectId, store.names(names.PURGED))}:
+        offered.pop(identity, None)
     extents: list[_Extent] = []
     staged = {}
     for pack, offset, identity, record in sorted(offered.values()):
@@ -101,12 +103,17 @@ class _AllBut:
         return identity not in self._excluded
 
 
-def _verify(incoming: Store, staged: Mapping[ObjectId, RecordPlace], remote: Remote) -> Graph:
+def _verify(
+    incoming: Store,
+    staged: Mapping[ObjectId, RecordPlace],
+    purged: Container[ObjectId],
+    remote: Remote,
+) -> Graph:
     """Only what a state, intent, evidence, decision or judgement refers to is taken."""
-    graph = incoming.graph(trusted=_AllBut(staged))
+    graph = incoming.graph(trusted=_AllBut(staged), given_up=purged)
     roots = [key for key, place in staged.items() if CLASSES.get(place.code) in CATALOGUED]
     graph.visit(roots, None, keep_trees=True)
-    fetched = [place for place in named(graph.artifacts.reached()) if place.pack == STAGED_PACK]
+    fetched = [p for p in graph.places().values() if p.is_artifact and p.pack == STAGED_PACK]
     graph.audit(fetched, rehash=True)
     integrity.check_operations(incoming, graph)
     if graph.faults:
@@ -117,7 +124,12 @@ def _verify(incoming: Store, staged: Mapping[ObjectId, RecordPlace], remote: Rem
 
 
 def _publish(
-    store: Store, incoming: Store, graph: Graph, offered: Mapping[str, StateId], remote: Remote
+    store: Store,
+    incoming: Store,
+    graph: Graph,
+    offered: Mapping[str, StateId],
+    purged: Mapping[ObjectId, str],
+    remote: Remote,
 ) -> Transfer:
     with store.transaction() as txn:
         reached = graph.places()
@@ -127,6 +139,8 @@ def _publish(
             incoming.copy_records(places, txn.appender, tick)
         arrived = {key: value for key, value in graph.catalogued.items() if key in new}
         txn.catalogue(arrived)
+        for key in graph.lacking & purged.keys():
+            txn.set_name(names.PURGED + key, purged[key])
         evidence = sorted(EvidenceId(k) for k, v in arrived.items() if isinstance(v, Evidence))
         for identity in evidence:
             txn.set_name(names.ORIGIN + identity, remote.name)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from aip.core import paths
+from aip.core import names, paths
 from aip.core.errors import AipError, path_error, plural, printable
 from aip.core.model import effects, validity
 from aip.core.model.ids import EvidenceId, ObjectId, StateId
@@ -46,11 +46,13 @@ def push(store: Store, url: str, states: Sequence[StateId], allow: Collection[st
     }
     sent = 0
     if missing or labels:
+        remote.note_use()
+        purged = store.purged(graph.lacking - theirs)
         with homes.temporary(store.layout.root) as directory:
             *first, last = _bundles(list(missing.values()))
             for places in first:
-                sent += _send(store, remote, f"{directory}/bundle", places, {})
-            sent += _send(store, remote, f"{directory}/bundle", last, labels)
+                sent += _send(store, remote, f"{directory}/bundle", places, {}, {})
+            sent += _send(store, remote, f"{directory}/bundle", last, labels, purged)
     evidence = [
         EvidenceId(key) for key, value in graph.catalogued.items() if isinstance(value, Evidence)
     ]
@@ -84,7 +86,8 @@ def _roots(store: Store, asked: Sequence[StateId]) -> list[ObjectId]:
         states = set(store.states()) - saved - queries.derived_from(store, saved)
         intents = store.intents()
     evidence = {key for state in states for key in store.evidence(state)}
-    withheld = {*store.states(), *store.evidence()} - states - evidence
+    dropped = [key for key in map(ObjectId, store.names(names.DROPPED)) if not store.has(key)]
+    withheld = {*store.states(), *store.evidence(), *dropped} - states - evidence
     opinions: list[ObjectId] = [*store.decisions(), *store.judgements()]
     shared = [
         key
@@ -122,14 +125,17 @@ def _refuse_credentials(
             tick(number)
     if found:
         headline = f"nothing was pushed: {plural(len(found), 'recorded file')} may hold credentials"
-        hint = "pass `allow` for each one that may leave this machine; history is sent too"
+        hint = (
+            "history is sent too: `aip purge PATH` removes a file from all of it; "
+            "or pass `allow` for each one that may leave this machine"
+        )
         raise path_error("credentials", headline, found, hint)
 
 
 def _bundles(places: list[RecordPlace]) -> Iterator[list[RecordPlace]]:
     bundle: list[RecordPlace] = []
     size = 0
-    for place in sorted(places, key=lambda place: (not place.is_artifact, place.position)):
+    for place in sorted(places, key=lambda p: (not p.is_artifact, p.is_parted, p.position)):
         if place.is_artifact and (size >= _BUNDLE_BYTES or len(bundle) >= _BUNDLE_OBJECTS):
             yield bundle
             bundle, size = [], 0
@@ -144,6 +150,7 @@ def _send(
     path: str,
     places: list[RecordPlace],
     labels: Mapping[str, StateId],
+    purged: Mapping[ObjectId, str],
 ) -> int:
     with files.descriptor(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)) as fd:
         appender = engine.Appender(fd, 0, 0)
@@ -154,6 +161,8 @@ def _send(
         for p in named(appender.take(len(places)))
     ]
     pack = os.urandom(32).hex()
-    manifest = Manifest(version=2, pushed_at=now(), pack=pack, objects=records, labels=labels)
+    manifest = Manifest(
+        version=2, pushed_at=now(), pack=pack, objects=records, labels=labels, purged=purged
+    )
     remote.publish(manifest, path)
     return appender.end

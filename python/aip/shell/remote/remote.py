@@ -39,12 +39,16 @@ class BundledRecord(
     size: Count
 
 
-class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+class Manifest(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """`purged` are the artifacts that its objects name and that are not to be had, each with a
+    path."""
+
     version: Literal[1, 2]
     pushed_at: str
     pack: Annotated[str, _HEX]
     objects: Sequence[BundledRecord]
     labels: Mapping[str, Annotated[StateId, _HEX]]
+    purged: Mapping[Annotated[ObjectId, _HEX], Annotated[str, msgspec.Meta(min_length=1)]] = {}
 
 
 class _Files(Protocol):
@@ -108,6 +112,12 @@ def absolute(url: str) -> str:
     return url if "://" in path else os.path.abspath(path)
 
 
+def known_remotes(layout: Layout) -> list[str]:
+    """Those that this store has pushed to or pulled from."""
+    content = files.read_regular(layout.remotes, limits.CONFIG_BYTES, "storage")
+    return content.decode(errors="replace").split("\0") if content else []
+
+
 class Remote:
     def __init__(self, url: str, layout: Layout) -> None:
         if not url or "\0" in url:
@@ -116,6 +126,7 @@ class Remote:
         self.name = Redactor({}).text(storable(url))
         """The URL without any password."""
         self.directory = None if "://" in url else url
+        self._layout = layout
         self._cache = f"{layout.directory}/manifests"
         with self._reaching():
             bundles = f"{url.rstrip('/')}/{_BUNDLES}"
@@ -147,6 +158,13 @@ class Remote:
                 tick(len(found))
         return sorted(found, key=lambda manifest: manifest.pushed_at)
 
+    def note_use(self) -> None:
+        if self.name not in (known := known_remotes(self._layout)):
+            with suppress(OSError):
+                files.write_disposable(
+                    self._layout.remotes, "\0".join([*known, self.name]).encode()
+                )
+
     def _manifest(self, name: str) -> Manifest:
         """A manifest is named by its hash, so a copy from an earlier transfer is as good."""
         cached = f"{self._cache}/{name}"
@@ -162,9 +180,9 @@ class Remote:
             message = f"{printable(self.name)}: {printable(name)} is damaged or too new: {cause}"
             raise AipError("remote", message, "upgrade AIP, or delete it and push again") from None
         if fetched:
-            os.makedirs(self._cache, 0o700, exist_ok=True)
-            with suppress(OSError), open(cached, "wb") as file:
-                file.write(data)
+            with suppress(OSError):
+                os.makedirs(self._cache, 0o700, exist_ok=True)
+                files.write_disposable(cached, data)
         return manifest
 
     def read(self, name: str, start: int, end: int) -> bytes:

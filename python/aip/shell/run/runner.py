@@ -254,7 +254,8 @@ class Runner(Generic[P]):
     def _launch(self, launch: Launch, route: Route) -> ProcessResult:
         if route.obstacle:
             return ProcessResult(termination="start-failed", cause=route.obstacle)
-        return process.run(launch, self._context.cancel, self._context.standby)
+        with self._context.store.presence.away():
+            return process.run(launch, self._context.cancel, self._context.standby)
 
 
 def _retain(command: Command, captured: Captured, redactor: Redactor) -> tuple[Stream, bytes]:

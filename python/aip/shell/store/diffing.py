@@ -4,11 +4,18 @@ from collections.abc import Callable, Sequence
 from typing import get_args
 
 from aip.core import limits, paths
-from aip.core.diff.representations import Diff, FileDiff, Representation, TooLarge, represent
+from aip.core.diff.representations import (
+    Diff,
+    FileDiff,
+    Purged,
+    Representation,
+    TooLarge,
+    represent,
+)
 from aip.core.errors import AipError
 from aip.core.model import changes
 from aip.core.model.changes import Change, DiffStyle
-from aip.core.model.ids import ArtifactId, StateId
+from aip.core.model.ids import ArtifactId, ObjectId, StateId
 from aip.core.model.trees import EMPTY_ID
 from aip.shell.store.store import Store
 from aip.shell.system.progress import phase
@@ -31,13 +38,16 @@ def diff(
         if not only or any(paths.within(path, each) for each in only)
     )
     needs = [_needed(change, style) for change in found]
-    sizes = store.sizes({artifact for needed in needs for artifact in needed if artifact})
-    large = {artifact for artifact, size in sizes.items() if size > limits.TEXT_DIFF_BYTES}
+    sizes = store.sizes(wanted := {artifact for needed in needs for artifact in needed if artifact})
+    unread: dict[ObjectId | None, Representation] = {
+        **{key: TooLarge() for key, size in sizes.items() if size > limits.TEXT_DIFF_BYTES},
+        **dict.fromkeys(store.purged(wanted - sizes.keys()), Purged()),
+    }
     contents = store.read_many(
         [
             artifact
             for needed in needs
-            if large.isdisjoint(needed)
+            if unread.keys().isdisjoint(needed)
             for artifact in needed
             if artifact
         ]
@@ -45,8 +55,7 @@ def diff(
     described = []
     with phase("comparing files", len(found)) as tick:
         for change, needed in zip(found, needs, strict=True):
-            shown: Representation = TooLarge()
-            if large.isdisjoint(needed):
+            if not (shown := next((unread[key] for key in needed if key in unread), None)):
                 old, new = (next(contents) if artifact else b"" for artifact in needed)
                 shown = show(change, old, new, style)
             described.append(

@@ -3,11 +3,11 @@
 import errno
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from aip.core import names
-from aip.core.errors import AipError, Code, printable
+from aip.core.errors import AipError, Code, path_error, plural, printable
 from aip.core.model.ids import ObjectId
 from aip.shell.system import files
 
@@ -36,6 +36,17 @@ def damaged(identity: ObjectId) -> AipError:
     return AipError("damaged", message, HEAL, {"id": identity})
 
 
+def purged(paths: Collection[str]) -> AipError:
+    headline = f"this needs {plural(len(paths), 'file')} whose content was purged"
+    hint = "use a later state, from which those paths are gone"
+    return path_error("purged", headline, dict.fromkeys(paths, ""), hint)
+
+
+def read_only(directory: str) -> AipError:
+    message = f"the store {printable(directory)} is read-only, and this command must write to it"
+    return AipError("storage", message, "make it writable, or pull its states into another")
+
+
 def closed_to_this_user(directory: str) -> AipError:
     owner = os.stat(directory).st_uid
     why = "may not be entered" if owner == os.geteuid() else f"belongs to another user ({owner})"
@@ -52,6 +63,9 @@ def translated_errors() -> Iterator[None]:
         number = getattr(cause, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
         code, hint = _SQLITE_FAULTS.get(number, ("damaged", REPAIR))
         message = f"cannot use the store's index: {printable(str(cause))}"
+        if "STRICT" in str(cause):
+            code, hint = "unsupported-format", "`aip repair` rebuilds the index for this one"
+            message = f"the store's index needs SQLite 3.37, and this is {sqlite3.sqlite_version}"
         if number == sqlite3.SQLITE_IOERR:
             # SQLite does not pass on the errno, and reports most failures for lack of space so.
             message += " (the disk is full or failing)"

@@ -1,9 +1,10 @@
 """Walks everything that some objects refer to, each object once, and notes what is wrong."""
 
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from itertools import chain
 from operator import attrgetter
+from typing import NamedTuple
 
 from aip.core.errors import AipError
 from aip.core.model import validity
@@ -12,17 +13,19 @@ from aip.core.model.objects import Entry, Object, State, Tree
 from aip.shell.store.forest import Forest
 from aip.shell.store.locator import Locator
 from aip.shell.store.packs import Packs
+from aip.shell.store.parts import Parts, PartsWalk
 from aip.shell.store.records import (
     CATALOGUED,
     CLASSES,
     OVERSIZED,
-    TYPE_CODES,
     TYPE_NAMES,
     RecordPlace,
     by_id,
+    named,
 )
 from aip.shell.store.tree_reader import TreeReader
 from aip.shell.system import engine
+from aip.shell.system.engine import PlaceRow
 from aip.shell.system.progress import Tick, phase
 
 _BATCH = 32_768
@@ -30,20 +33,42 @@ _OBJECTS_PER_TICK = 1024
 _KEPT_ENTRIES = 1_500_000
 _POINTERS_PER_ENTRY = 32
 MISSING = "it is missing"
+INCOMPLETE = "a part of it is damaged or missing"
 DAMAGED = "its stored bytes are damaged"
+
+
+class Audit(NamedTuple):
+    """Under way. The artifacts that are `parted` are still to be checked as wholes, which covers so
+    many `parts`."""
+
+    records: Sequence[engine.Audit]
+    parted: Sequence[RecordPlace] = ()
+    parts: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.records[0].total
 
 
 class Graph:
     """Structured objects are hashed, decoded and validated. Artifacts are only located, and so
-    are objects in `trusted`."""
+    are objects in `trusted`. Those that it `may_lack` are no fault, and are listed as `lacking`."""
 
     def __init__(
-        self, locator: Locator, packs: Packs, forest: Forest, trusted: Container[ObjectId] = ()
+        self,
+        locator: Locator,
+        packs: Packs,
+        forest: Forest,
+        trusted: Container[ObjectId],
+        may_lack: Callable[[ObjectId, str | None], bool],
     ) -> None:
         self.objects: dict[ObjectId, RecordPlace] = {}
         self.artifacts = engine.Artifacts()
         self.catalogued: dict[ObjectId, Object] = {}
         self.faults: dict[ObjectId, str] = {}
+        self.lacking: set[ObjectId] = set()
+        self._may_lack = may_lack
+        self._parts = PartsWalk(Parts(locator.search, packs.read_records), locator.search)
         self._locator, self._packs, self._forest, self._trusted = locator, packs, forest, trusted
         self._pending: dict[str | None, list[ObjectId]] = defaultdict(list)
         self._seen: dict[str | None, set[ObjectId]] = defaultdict(set)
@@ -54,7 +79,7 @@ class Graph:
 
     def places(self) -> dict[ObjectId, RecordPlace]:
         """Of all that was reached."""
-        return self.objects | by_id(self.artifacts.reached())
+        return self.objects | self._parts.places | by_id(self.artifacts.reached())
 
     @property
     def states(self) -> dict[StateId, State]:
@@ -78,24 +103,51 @@ class Graph:
                 # of everything else.
                 self._step("state" if "state" in kinds else kinds[0], tick)
             self._locate_artifacts()
+            self._follow_parts(self.artifacts.parted())
 
-    def visit_everything(self) -> engine.Audit:
+    def visit_everything(self) -> Audit:
         """The audit of every artifact runs beside the walk."""
-        self.artifacts.add(self._locator.every_artifact())
+        every = list(self._locator.every_artifact())
+        self._follow_parts([row for row in every if row[1] == engine.PARTED_CODE])
+        # Checking an artifact checks its parts.
+        parts = {place.key for place in self._parts.places.values()}
+        self.artifacts.add([row for row in every if row[0] not in parts] if parts else every)
         self.artifacts.reach_all()
         audit = self.start_audit(rehash=True)
         self.visit(self._locator.every_object(), None, keep_trees=True)
         return audit
 
-    def start_audit(self, *, rehash: bool) -> engine.Audit:
+    def start_audit(self, *, rehash: bool) -> Audit:
         """Checks, in the background, the artifacts that were reached since the last audit."""
-        return self.artifacts.audit(self._packs.fd, rehash)
+        parted, parts = self._parts.take_new()
+        own = self.artifacts.audit(self._packs.fd, rehash)
+        return (
+            Audit([own], parted, len(parts))
+            if rehash
+            else Audit([own, engine.Audit(self._packs.fd, parts, False)])
+        )
 
-    def finish_audit(self, audit: engine.Audit) -> None:
-        self.faults |= dict.fromkeys(self._packs.finish_audit(audit), DAMAGED)
+    def finish_audit(self, audit: Audit) -> None:
+        with phase("checking large files", len(audit.parted)) as tick:
+            for number, place in enumerate(audit.parted):
+                if not self._packs.parts.is_sound(place):
+                    self.faults[place.id] = DAMAGED
+                tick(number)
+        damaged = [key for each in audit.records for key in self._packs.finish_audit(each)]
+        self.faults |= dict.fromkeys(self.with_wholes(damaged), DAMAGED)
+
+    def with_wholes(self, records: Sequence[ObjectId]) -> list[ObjectId]:
+        """These, and the artifacts that any of them is a part of."""
+        return [*records, *self._parts.having(records)]
 
     def audit(self, places: Sequence[RecordPlace], *, rehash: bool) -> None:
-        self.finish_audit(engine.Audit(self._packs.fd, places, rehash))
+        parted = [place for place in places if rehash and place.is_parted]
+        self.finish_audit(Audit([engine.Audit(self._packs.fd, places, rehash)], parted))
+
+    def _follow_parts(self, rows: Iterable[PlaceRow]) -> None:
+        for place in named(rows):
+            if place.id not in self._trusted and not self._parts.visit(place):
+                self.faults[place.id] = INCOMPLETE
 
     def _enqueue(self, kind: str | None, identities: Iterable[ObjectId]) -> None:
         if kind == "artifact":
@@ -121,11 +173,16 @@ class Graph:
         self, kind: str | None, wanted: Collection[ObjectId], found: Mapping[ObjectId, RecordPlace]
     ) -> dict[ObjectId, RecordPlace]:
         """The places that were found and are of the right type. The others are faults."""
-        codes = TYPE_NAMES.keys() if kind is None else [TYPE_CODES[kind]]
+        codes = (
+            TYPE_NAMES.keys() if kind is None else [c for c, n in TYPE_NAMES.items() if n == kind]
+        )
         right = {key: place for key, place in found.items() if place.code in codes}
         if len(right) < len(wanted):
             for key in set(wanted).difference(right):
-                self.faults[key] = f"it is not of type {kind}" if key in found else MISSING
+                if key not in found and self._may_lack(key, kind):
+                    self.lacking.add(key)
+                else:
+                    self.faults[key] = f"it is not of type {kind}" if key in found else MISSING
         return right
 
     def _locate_artifacts(self) -> None:

@@ -12,27 +12,32 @@ from aip.core.model.ids import ObjectId
 from aip.core.model.objects import Decision, Evidence, Judgement, Object, State, type_name
 from aip.shell.store.layout import LAST_PACK
 from aip.shell.store.records import CATALOGUED, TYPE_CODES, TYPE_NAMES, RecordPlace, by_id
-from aip.shell.system.engine import ARTIFACT_CODE, PlaceRow
+from aip.shell.system.engine import ARTIFACT_CODE, PARTED_CODE, PlaceRow
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 BEGIN;
 CREATE TABLE objects (
     id BLOB PRIMARY KEY, type INT, pack INT, offset INT, length INT, size INT
-) STRICT, WITHOUT ROWID;
-CREATE TABLE packs (number INTEGER PRIMARY KEY, length INT) STRICT;
-CREATE TABLE names (name TEXT PRIMARY KEY, value TEXT) STRICT, WITHOUT ROWID;
+) WITHOUT ROWID;
+CREATE TABLE packs (number INTEGER PRIMARY KEY, length INT);
+CREATE TABLE names (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
 CREATE TABLE links (
     type TEXT, target BLOB, source BLOB, position INT, PRIMARY KEY (type, target, source)
-) STRICT, WITHOUT ROWID;
+) WITHOUT ROWID;
 COMMIT;
 """
+# STRICT tables would check the types, but they need SQLite 3.37.
 _MISFITS = """
 SELECT 1 FROM objects WHERE NOT ifnull(
-    length(id) = 32 AND type BETWEEN 0 AND ? AND pack BETWEEN 0 AND ?
+    typeof(id) || typeof(type) || typeof(pack) || typeof(offset) || typeof(length) || typeof(size)
+        = 'blobintegerintegerintegerintegerinteger'
+    AND length(id) = 32 AND type BETWEEN 0 AND ? AND pack BETWEEN 0 AND ?
     AND min(offset, length, size) >= 0, 0)
-UNION ALL SELECT 1 FROM links WHERE length(source) IS NOT 32 OR position IS NULL
-UNION ALL SELECT 1 FROM packs WHERE NOT ifnull(min(number, length) >= 0, 0)
+UNION ALL SELECT 1 FROM links WHERE length(source) IS NOT 32
+    OR typeof(type) || typeof(target) || typeof(source) || typeof(position) != 'textblobblobinteger'
+UNION ALL SELECT 1 FROM names WHERE typeof(name) || typeof(value) != 'texttext'
+UNION ALL SELECT 1 FROM packs WHERE typeof(length) != 'integer' OR min(number, length) < 0
 """
 _BATCH = 900
 _SCAN_SHARE = 0.5
@@ -60,7 +65,9 @@ class Index:
     def __init__(self, path: str | None, *, create: bool = False) -> None:
         escaped = (path or ":memory:").replace("%", "%25").replace("?", "%3f").replace("#", "%23")
         uri = f"file:{escaped}?mode={'rwc' if create else 'rw'}"
-        self._db = sqlite3.connect(os.fsencode(uri), uri=True, timeout=60, isolation_level=None)
+        self._db = sqlite3.connect(
+            os.fsencode(uri), uri=True, timeout=60, isolation_level=None, check_same_thread=False
+        )
         try:
             self._path, self._opened = path, os.stat(path) if path else None
             self._db.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
@@ -105,20 +112,20 @@ class Index:
 
     def scan(self, *, artifacts: bool) -> Iterable[PlaceRow]:
         """The places of every artifact, or of everything else."""
-        query = "SELECT * FROM objects WHERE (type IS ?) = ?"
-        return self._db.execute(query, (ARTIFACT_CODE, artifacts))
+        query = "SELECT * FROM objects WHERE ifnull(type IN (?, ?), 0) = ?"
+        return self._db.execute(query, (ARTIFACT_CODE, PARTED_CODE, artifacts))
 
     def every_place(self) -> dict[ObjectId, RecordPlace]:
         return by_id(self._db.execute("SELECT * FROM objects"))
 
-    def keys_and_sizes(self) -> list[tuple[bytes, int]]:
-        return self._db.execute("SELECT id, size FROM objects").fetchall()
+    def keys(self) -> list[bytes]:
+        return [key for (key,) in self._db.execute("SELECT id FROM objects")]
 
     def starting_with(self, prefix: str, kind: str | None, most: int) -> list[ObjectId]:
         low, high = bytes.fromhex(prefix.ljust(64, "0")), bytes.fromhex(prefix.ljust(64, "f"))
-        query = "SELECT id FROM objects WHERE id BETWEEN ? AND ? AND type = ifnull(?, type) LIMIT ?"
-        code = TYPE_CODES[kind] if kind else None
-        return [key.hex() for (key,) in self._db.execute(query, (low, high, code, most))]
+        codes = ",".join(str(code) for code, name in TYPE_NAMES.items() if kind in (None, name))
+        query = f"SELECT id FROM objects WHERE id BETWEEN ? AND ? AND type IN ({codes}) LIMIT ?"
+        return [key.hex() for (key,) in self._db.execute(query, (low, high, most))]
 
     def name(self, name: str) -> str | None:
         row = self._db.execute("SELECT value FROM names WHERE name = ?", (name,)).fetchone()
@@ -198,10 +205,31 @@ class Index:
         self._db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?)", rows)
 
     def set_names(self, names: Iterable[tuple[str, str]]) -> None:
-        self._db.executemany("INSERT OR REPLACE INTO names VALUES (?, ?)", names)
+        """An empty value deletes one."""
+        rows = dict(names).items()
+        self._db.executemany(
+            "INSERT OR REPLACE INTO names VALUES (?, ?)", (r for r in rows if r[1])
+        )
+        self._db.executemany("DELETE FROM names WHERE name = ?", ([k] for k, v in rows if not v))
+
+    def remove(self, identities: Collection[ObjectId]) -> None:
+        if not identities:
+            return
+        keys = {bytes.fromhex(identity) for identity in identities}
+        self._db.executemany("DELETE FROM objects WHERE id = ?", ([key] for key in sorted(keys)))
+        links = self._db.execute("SELECT type, target, source FROM links").fetchall()
+        query = "DELETE FROM links WHERE type = ? AND target = ? AND source = ?"
+        self._db.executemany(query, [link for link in links if link[2] in keys])
 
     def forget_names(self) -> None:
         self._db.execute("DELETE FROM names")
 
     def set_pack(self, number: int, length: int) -> None:
         self._db.execute("INSERT OR REPLACE INTO packs VALUES (?, ?)", (number, length))
+
+    def forget_pack(self, number: int) -> None:
+        self._db.execute("DELETE FROM packs WHERE number = ?", (number,))
+
+    def shrink(self) -> None:
+        """Gives back the pages that rows have left, and leaves no trace of those rows."""
+        self._db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")

@@ -12,9 +12,8 @@ from aip.core.model.ids import (
 from aip.core.model.objects import Evidence, Object, Operation, State, Tree
 from aip.core.results.types import Verified
 from aip.shell.store.faults import HEAL
-from aip.shell.store.graph import Graph
+from aip.shell.store.graph import Audit, Graph
 from aip.shell.store.store import Store
-from aip.shell.system import engine
 from aip.shell.system.progress import phase
 
 _STATES_PER_FOREST = 500
@@ -45,11 +44,11 @@ def _verify_all(store: Store) -> Verified:
     return result
 
 
-def _finish(store: Store, graph: Graph, audit: engine.Audit) -> Verified:
+def _finish(store: Store, graph: Graph, audit: Audit) -> Verified:
     check_operations(store, graph)
     graph.finish_audit(audit)
     require_sound(store, graph)
-    return Verified(objects=len(graph.objects) + audit.total)
+    return Verified(objects=len(graph.objects) + audit.total + audit.parts)
 
 
 def check_operations(store: Store, graph: Graph) -> None:
@@ -95,7 +94,7 @@ def fault_lines(graph: Graph) -> list[str]:
     return [f"{names.short(key)}: {reason}" for key, reason in sorted(graph.faults.items())]
 
 
-def require_sound(store: Store, graph: Graph) -> None:
+def require_sound(store: Store, graph: Graph, hint: str = HEAL) -> None:
     if not graph.faults:
         return
     affected = affected_states(store, graph)
@@ -112,7 +111,7 @@ def require_sound(store: Store, graph: Graph) -> None:
         "objects": sorted(graph.faults),
         "states": [{"id": state, "paths": found} for state, found in affected.items()],
     }
-    raise AipError("damaged", message, HEAL, details)
+    raise AipError("damaged", message, hint, details)
 
 
 def affected_states(store: Store, graph: Graph) -> dict[StateId, list[str]]:

@@ -11,6 +11,7 @@ from aip.shell.system.git_directories import (
     git_directory,
     is_linked_worktree,
     upward,
+    worktrees,
 )
 
 FORMAT = 2
@@ -29,6 +30,8 @@ class Layout:
         self.index = f"{directory}/index.sqlite"
         self.packs = f"{directory}/packs"
         self.lock = f"{directory}/lock"
+        self.running = f"{directory}/running"
+        self.remotes = f"{directory}/remotes"
         self.bare_rules = f"{directory}/bare-rules"
         self.clones = f"{directory}/clones"
         """Has a private directory for each other checkout that was read."""
@@ -65,6 +68,12 @@ class Layout:
         """Whether this user cannot look inside."""
         return os.path.isdir(self.directory) and not os.access(
             self.directory, os.X_OK, effective_ids=True
+        )
+
+    def is_read_only(self) -> bool:
+        there = filter(os.path.exists, (self.directory, self.index))
+        return not self.is_closed() and not all(
+            os.access(p, os.W_OK, effective_ids=True) for p in there
         )
 
     def follows_git(self) -> bool:
@@ -110,6 +119,21 @@ def discover(start: str) -> Layout | None:
             return None if layout.follows_git() and any(map(is_linked_worktree, passed)) else layout
         passed.append(directory)
     return None
+
+
+def workspaces(layout: Layout) -> list[Layout]:
+    """Every one that has used this store and is still there. The first is the main checkout."""
+    top = next(filter(git_directory, upward(layout.root)), None)
+    if not (top and (git := git_directory(top))) or not layout.follows_git():
+        return [layout]
+    way, found = os.path.relpath(layout.root, top), []
+    for other_top, other_git in worktrees(git):
+        root = os.path.normpath(os.path.join(other_top, way))
+        for each in shared_places(root, other_top, other_git):
+            if each.directory == layout.directory and os.path.exists(each.token):
+                found.append(each)
+    main = os.path.normpath(os.path.join(os.path.dirname(common_directory(git)), way))
+    return [Layout(main, layout.directory) if layout.is_guest else layout, *found]
 
 
 def stray_store(start: str) -> str | None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import msgspec
 
+from aip.core.model.ids import ObjectId
 from aip.shell.store.packs import Packs
 from aip.shell.store.records import NOTE_CODE, RecordPlace
 
@@ -13,14 +14,25 @@ LAST_NOTE = "last-note"
 """The name under which the index says where the newest note lies."""
 GENERATION = "generation"
 """Its value changes whenever objects may have been lost. No note has it either."""
+RECLAIMED = "reclaimed"
+COMPACT = "compact/"
+"""With a pack's number: how many bytes of objects `gc` wrote there, or that it has `EMPTIED` it."""
+EMPTIED = "emptied"
 
 
-class Note(msgspec.Struct, frozen=True, kw_only=True):
+def is_noted(name: str) -> bool:
+    """The others are about the index and the packs themselves."""
+    return name not in (LAST_NOTE, GENERATION, RECLAIMED) and not name.startswith(COMPACT)
+
+
+class Note(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """`at` is the note's own position. A stored file may hold another store's pack, and after
-    damage its notes would otherwise pass for this store's."""
+    damage its notes would otherwise pass for this store's. An empty value deletes a name, and the
+    earlier records of what is `removed` no longer count."""
 
     names: tuple[tuple[str, str], ...]
     at: int
+    removed: tuple[ObjectId, ...] = ()
 
 
 def read_notes(packs: Packs, records: Iterable[RecordPlace]) -> dict[RecordPlace, Note]:

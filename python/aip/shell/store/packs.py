@@ -7,7 +7,9 @@ from itertools import chain
 
 from aip.core.model import encoding, validity
 from aip.core.model.ids import ObjectId
+from aip.shell.store.faults import damaged
 from aip.shell.store.layout import Layout
+from aip.shell.store.parts import Locate, Parts, Unsound
 from aip.shell.store.records import OVERSIZED, RecordPlace, named
 from aip.shell.system import engine
 from aip.shell.system.progress import Tick, phase
@@ -16,17 +18,29 @@ BATCH_BYTES = 2 << 20
 
 
 class Packs:
-    """`fd` is their directory, as the engine takes it."""
+    """`fd` is their directory, as the engine takes it. `locate` finds the parts of artifacts."""
 
-    def __init__(self, layout: Layout) -> None:
-        self._directory = layout.packs
+    def __init__(self, layout: Layout, locate: Locate) -> None:
+        self._directory, self._locate = layout.packs, locate
         self.fd = os.open(layout.packs, os.O_RDONLY | os.O_DIRECTORY)
 
     def close(self) -> None:
         os.close(self.fd)
 
+    @property
+    def parts(self) -> Parts:
+        return Parts(self._locate, self.read_records)
+
     def read(self, places: Sequence[RecordPlace]) -> Iterator[bytes | None]:
-        """Each record's verified bytes, or None if it is damaged."""
+        """Each object's verified bytes, or None if it is damaged."""
+        for place, data in zip(places, self.read_records(places), strict=True):
+            try:
+                yield b"".join(self.parts.content(place)) if place.is_parted else data
+            except Unsound:
+                yield None
+
+    def read_records(self, places: Sequence[RecordPlace]) -> Iterator[bytes | None]:
+        """The same, but for an artifact in parts, the list of its pages."""
         batches: list[list[RecordPlace]] = [[]]
         size = 0
         for place in places:
@@ -53,14 +67,24 @@ class Packs:
         yield ready
 
     def stream(self, place: RecordPlace, write: Callable[[bytes], object]) -> None:
-        engine.stream_record(self.fd, place, write)
+        if not place.is_parted:
+            engine.stream_record(self.fd, place, write)
+            return
+        try:
+            for part in self.parts.content(place):
+                write(part)
+        except Unsound:
+            raise damaged(place.id) from None
 
     def survey(self, pack: int, tick: Tick) -> list[RecordPlace]:
         """Every sound record of one pack, in order."""
         return named(engine.survey(self.fd, pack, tick))
 
     def find_damaged(self, places: Sequence[RecordPlace], *, rehash: bool) -> list[ObjectId]:
-        return self.finish_audit(engine.Audit(self.fd, places, rehash))
+        """With `rehash`, an artifact in parts is checked as a whole."""
+        audit = engine.Audit(self.fd, places, rehash)
+        unsound = [p.id for p in places if rehash and p.is_parted and not self.parts.is_sound(p)]
+        return list(dict.fromkeys([*self.finish_audit(audit), *unsound]))
 
     def finish_audit(self, audit: engine.Audit) -> list[ObjectId]:
         """Waits for the IDs of the damaged records."""

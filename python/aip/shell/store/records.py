@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 from aip.core import limits
 from aip.core.model import objects
 from aip.core.model.ids import ObjectId
-from aip.shell.system.engine import ARTIFACT_CODE, RECORD_HEADER, PlaceRow
+from aip.shell.system.engine import ARTIFACT_CODE, PARTED_CODE, RECORD_HEADER, PlaceRow
 
 NOTE_CODE = 255
 CLASSES: Mapping[int, type[objects.Object]] = {
@@ -22,6 +22,7 @@ CLASSES: Mapping[int, type[objects.Object]] = {
 }
 TYPE_NAMES = {ARTIFACT_CODE: "artifact"} | {n: objects.type_name(c) for n, c in CLASSES.items()}
 TYPE_CODES = {name: code for code, name in TYPE_NAMES.items()}
+TYPE_NAMES[PARTED_CODE] = "artifact"
 CATALOGUED = (objects.State, objects.Intent, objects.Evidence, objects.Decision, objects.Judgement)
 """The types that can be listed, and found from the objects that they concern."""
 OVERSIZED = f"it is over the limit of {limits.OBJECT_BYTES:,} bytes for an object"
@@ -51,7 +52,15 @@ class RecordPlace(NamedTuple):
 
     @property
     def is_artifact(self) -> bool:
-        return self.code == ARTIFACT_CODE
+        return self.code in (ARTIFACT_CODE, PARTED_CODE)
+
+    @property
+    def is_parted(self) -> bool:
+        return self.code == PARTED_CODE
+
+    @property
+    def bytes_taken(self) -> int:
+        return RECORD_HEADER + self.length
 
     @property
     def is_oversized(self) -> bool:

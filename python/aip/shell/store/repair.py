@@ -10,15 +10,23 @@ from aip.core import names
 from aip.core.model import effects
 from aip.core.model.ids import ObjectId
 from aip.core.results.types import Repair
-from aip.shell.store import creation, integrity
+from aip.shell.store import creation, integrity, retention
 from aip.shell.store.faults import MISREAD, translated_errors
 from aip.shell.store.graph import Graph
 from aip.shell.store.index import Index
 from aip.shell.store.layout import Layout
 from aip.shell.store.locator import Locator
-from aip.shell.store.notes import GENERATION, LAST_NOTE, describe_place, read_notes
+from aip.shell.store.notes import (
+    COMPACT,
+    EMPTIED,
+    GENERATION,
+    LAST_NOTE,
+    describe_place,
+    is_noted,
+    read_notes,
+)
 from aip.shell.store.packs import Packs
-from aip.shell.store.records import CLASSES, RecordPlace, by_id
+from aip.shell.store.records import CATALOGUED, CLASSES, RecordPlace, by_id
 from aip.shell.store.store import Store, read_format, store_over
 from aip.shell.system.lock import WriterLock
 from aip.shell.system.progress import phase
@@ -43,14 +51,16 @@ def repair(layout: Layout) -> Repair:
     """No byte of a pack is changed, and the old index stands until the new one is complete."""
     with translated_errors():
         read_format(layout)
-        with WriterLock(layout.lock):
-            os.makedirs(layout.packs, 0o700, exist_ok=True)
-            with closing(Index(None, create=True)) as index, closing(Packs(layout)) as packs:
-                result, unnoted = _Rebuild(layout, index, packs).run()
-                _install(index, layout)
+        os.makedirs(layout.packs, 0o700, exist_ok=True)
+        index = Index(None, create=True)
+        with store_over(layout, index) as rebuilt, WriterLock(layout.lock):
+            with closing(Packs(layout, index.places)) as packs:
+                result, unnoted = _Rebuild(rebuilt, index, packs).run()
+            _install(index, layout)
             with (
-                store_over(layout, Index(layout.index)) as store,
-                store.locked_transaction() as txn,
+                closing(Index(layout.index)) as installed,
+                closing(Packs(layout, installed.places)) as packs,
+                Store(layout, installed, packs).locked_transaction() as txn,
             ):
                 creation.put_root(txn)
                 for name, value in unnoted.items():
@@ -62,7 +72,11 @@ def repair(layout: Layout) -> Repair:
 def _salvage(layout: Layout) -> _Salvage:
     with suppress(sqlite3.Error, *MISREAD), closing(Index(layout.index)) as index:
         if index.is_sound():
-            return _Salvage(names=index.names(""), packs=index.packs(), listed=index.every_listed())
+            marks = index.names(COMPACT)
+            packs = {
+                n: length for n, length in index.packs().items() if marks.get(str(n)) != EMPTIED
+            }
+            return _Salvage(names=index.names(""), packs=packs, listed=index.every_listed())
     return _Salvage(names={}, packs={}, listed=set())
 
 
@@ -88,15 +102,18 @@ def _remove(*doomed: str) -> None:
 
 
 def _is_pointer(name: str) -> bool:
-    return names.is_head(name) or name.startswith((names.LABEL, names.REVISION, names.DIRECTORY))
+    return names.is_own(name, names.HEAD) or name.startswith(
+        (names.LABEL, names.REVISION, names.DIRECTORY)
+    )
 
 
 class _Rebuild:
     """Fills an empty index."""
 
-    def __init__(self, layout: Layout, index: Index, packs: Packs) -> None:
-        self._layout, self._index, self._packs = layout, index, packs
-        self._store, self._old = Store(layout, index, packs), _salvage(layout)
+    def __init__(self, store: Store, index: Index, packs: Packs) -> None:
+        self._layout, self._index, self._packs = store.layout, index, packs
+        self._store, self._old = store, _salvage(store.layout)
+        self._has_removed = False
 
     def run(self) -> tuple[Repair, dict[str, str]]:
         """Also returns the names that no note in the packs sets yet."""
@@ -105,6 +122,8 @@ class _Rebuild:
             unreadable = sum(map(self._replay, self._layout.pack_numbers()))
             sizes = index.packs()
             unreadable += sum(max(0, length - sizes.get(n, 0)) for n, length in old.packs.items())
+            if self._has_removed:
+                index.remove(self._unreferenced())
             places = index.every_place()
             graph = self._walk(places, list(places.values()))
             for identity, value in graph.catalogued.items():
@@ -113,7 +132,11 @@ class _Rebuild:
             known, lost = dict(noted), set(graph.faults)
             if unreadable:
                 # A note may be among the damage, and then the old index knows more than the packs.
-                known = old.names | noted | {k: v for k, v in old.names.items() if v in states}
+                known = (
+                    {k: v for k, v in old.names.items() if is_noted(k)}
+                    | noted
+                    | {k: v for k, v in old.names.items() if v in states}
+                )
                 lost |= old.listed - places.keys()
             kept = {k: v for k, v in known.items() if v in states or not _is_pointer(k)}
             lost_names = {names.HEAD, *known} - kept.keys()
@@ -134,12 +157,21 @@ class _Rebuild:
             damaged_states=integrity.affected_states(self._store, graph) if graph.faults else {},
         )
         unnoted = kept.items() - noted.items()
-        return result, {k: v for k, v in sorted(unnoted) if k not in (LAST_NOTE, GENERATION)}
+        return result, {k: v for k, v in sorted(unnoted) if is_noted(k)}
 
     def _walk(self, known: Mapping[ObjectId, RecordPlace], roots: Sequence[RecordPlace]) -> Graph:
-        graph = Graph(Locator(self._index, known), self._packs, self._store.forest)
-        graph.visit([place.id for place in roots if not place.is_artifact], None)
+        store = self._store
+        graph = Graph(Locator(self._index, known), self._packs, store.forest, (), store.is_given_up)
+        graph.visit([place.id for place in roots if place.is_parted or not place.is_artifact], None)
         return graph
+
+    def _unreferenced(self) -> set[ObjectId]:
+        """What was removed left its trees and operations behind, and those may be incomplete."""
+        places = self._index.every_place()
+        listed = [place for place in places.values() if CLASSES.get(place.code) in CATALOGUED]
+        graph = self._walk(places, listed)
+        graph.visit(retention.named_objects(self._store), None)
+        return places.keys() - graph.places().keys()
 
     def _replay(self, pack: int) -> int:
         """Indexes one pack's records and names. Returns how many of its bytes were of no use."""
@@ -148,7 +180,8 @@ class _Rebuild:
             records = packs.survey(pack, tick)
         notes = read_notes(packs, records)
         objects = [place for place in records if place.code in CLASSES]
-        artifacts = [place for place in records if place.is_artifact]
+        objects += [place for place in records if place.is_parted]
+        artifacts = [place for place in records if place.is_artifact and not place.is_parted]
         forged = set(packs.find_damaged(artifacts, rehash=True))
         # A record that was healed appears twice under one ID, and only one of the two is bad.
         objects += [
@@ -158,15 +191,18 @@ class _Rebuild:
         ]
         closed = max((note.end for note in notes), default=0)
         committed = max(closed, self._old.packs.get(pack, 0))
-        index.add_places([place for place in objects if place.offset < committed])
+        removals = {key: place.offset for place, note in notes.items() for key in note.removed}
+        self._has_removed |= bool(removals)
+        index.remove(removals)
+        index.add_places([p for p in objects if removals.get(p.id, -1) < p.offset < committed])
+        for place, note in notes.items():
+            index.set_names([*note.names, (LAST_NOTE, describe_place(place))])
         # Records that no note closes are from a crashed writer, or have lost their note. They count
         # only if all that they refer to is there, so a crash is never reported as a loss.
         tail = [place for place in objects if place.offset >= committed]
         if tail and not self._walk(index.every_place() | by_id(tail), tail).faults:
             index.add_places(tail)
             committed = size
-        for place, note in notes.items():
-            index.set_names([*note.names, (LAST_NOTE, describe_place(place))])
         index.set_pack(pack, min(committed, size))
         if closed != size:
             # The next note must not seem to close what is left of an unfinished transaction.

@@ -52,13 +52,18 @@ def begin_spooled(
                 txn.commit(tail, note)
 
 
-@contextmanager
-def _open_spool(layout: Layout) -> Iterator[Tail]:
-    """It is locked for as long as its writer lives, so what a killed one left can be told."""
+def sweep(layout: Layout) -> None:
+    """Removes the spools of killed writers."""
     for name in os.listdir(layout.packs):
         if name.endswith(_SUFFIX):
             with _claimed(f"{layout.packs}/{name}"):
                 pass
+
+
+@contextmanager
+def _open_spool(layout: Layout) -> Iterator[Tail]:
+    """It is locked for as long as its writer lives, so what a killed one left can be told."""
+    sweep(layout)
     for number in count():
         with _claimed(path := f"{layout.packs}/{number}{_SUFFIX}") as fd:
             if fd is not None:

@@ -36,8 +36,8 @@ class Staging:
     """`directory` is an empty one of the caller's. Fetched records go to the file `pack`."""
 
     def __init__(self, store: Store, directory: str) -> None:
-        self._real, self._layout = store.layout, Layout(store.layout.root, directory)
-        os.mkdir(self._layout.packs)
+        self._real, self._layout = store.layout, Layout(store.layout.root, f"{directory}/store")
+        os.makedirs(self._layout.packs)
         self.pack = self._layout.pack(STAGED_PACK)
 
     def open(self, staged: Mapping[ObjectId, RecordPlace]) -> AbstractContextManager[Store]:

@@ -1,11 +1,13 @@
 """Stores the step from a state to a child of it."""
 
+from aip.core import names
 from aip.core.model import effects
 from aip.core.model.effects import Step
 from aip.core.model.ids import IntentId, StateId, TreeId
 from aip.core.model.objects import Intent
 from aip.shell.store.store import Store
 from aip.shell.store.transaction import Transaction
+from aip.shell.system.host import now
 from aip.shell.system.progress import phase
 
 
@@ -18,4 +20,6 @@ def record(store: Store, txn: Transaction, *, base: StateId, tree: TreeId, inten
             tallies.append(tally)
         step = effects.step(base=base, tree=tree, intent=intent_id, tallies=tallies)
         txn.put_all(step.objects)
+    if intent.reserved:
+        txn.set_name(names.MADE + step.state, now())
     return step

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -20,19 +20,30 @@ from aip.core.model.ids import (
 )
 from aip.core.model.objects import Object, State, Tree
 from aip.core.model.trees import EMPTY_ID
-from aip.shell.store.faults import MISREAD, REPAIR, closed_to_this_user, damaged, translated_errors
+from aip.shell.store.faults import (
+    MISREAD,
+    REPAIR,
+    closed_to_this_user,
+    damaged,
+    purged,
+    read_only,
+    translated_errors,
+)
 from aip.shell.store.forest import Forest
 from aip.shell.store.index import Index
 from aip.shell.store.layout import FORMAT, Layout
 from aip.shell.store.notes import GENERATION
 from aip.shell.store.packs import BATCH_BYTES, Packs
-from aip.shell.store.records import TYPE_NAMES, RecordPlace
+from aip.shell.store.parts import Unsound
+from aip.shell.store.presence import Presence
+from aip.shell.store.records import TYPE_NAMES, RecordPlace, named
 from aip.shell.system import engine, files
 from aip.shell.system.lock import WriterLock
 from aip.shell.system.progress import Tick
 
 if TYPE_CHECKING:
     from aip.shell.store.graph import Graph
+    from aip.shell.store.sweeping import Sweeper
     from aip.shell.store.transaction import Transaction
 
 T = TypeVar("T", bound=Object)
@@ -59,7 +70,7 @@ def open_store(layout: Layout) -> Iterator["Store"]:
         if not os.path.exists(layout.index) or not os.path.exists(layout.packs):
             raise AipError("damaged", "the store's index or packs are missing", REPAIR)
         try:
-            with store_over(layout, Index(layout.index)) as store:
+            with store_over(layout, _open_index(layout)) as store:
                 yield store
         except MISREAD as cause:
             # Checking every row on every read would slow every command, so it is done only now.
@@ -71,12 +82,22 @@ def open_store(layout: Layout) -> Iterator["Store"]:
 @contextmanager
 def store_over(layout: Layout, index: Index) -> Iterator["Store"]:
     """The store that an index describes. The index is closed with it."""
-    with closing(index), closing(Packs(layout)) as packs:
+    with closing(index), closing(Packs(layout, index.places)) as packs:
         store = Store(layout, index, packs)
+        store.presence.enter()
         try:
             yield store
         finally:
+            store.presence.leave()
             store.forest.forget()
+
+
+def _open_index(layout: Layout) -> Index:
+    if not layout.is_read_only():
+        return Index(layout.index)
+    from aip.shell.store.read_only import copy_of_index
+
+    return copy_of_index(layout)
 
 
 def _index_is_sound(layout: Layout) -> bool:
@@ -89,6 +110,7 @@ class Store:
     def __init__(self, layout: Layout, index: Index, packs: Packs) -> None:
         self.layout = layout
         self.forest = Forest(lambda identities: self.load_many(identities, Tree))
+        self.presence = Presence(layout, packs.fd)
         self._index, self._packs = index, packs
         self._held: dict[ObjectId, bytes] = {}
 
@@ -100,6 +122,17 @@ class Store:
 
     def has(self, identity: ObjectId) -> bool:
         return bool(self._index.places([identity]))
+
+    def purged(self, absent: Iterable[ObjectId]) -> dict[ObjectId, str]:
+        """Of objects that are not stored, those that were purged, each with a path that it had."""
+        return {key: path for key in absent if (path := self.name(names.PURGED + key))}
+
+    def is_given_up(self, absent: ObjectId, kind: str | None) -> bool:
+        """Whether an object that is wanted as this type, and is not stored, was removed on purpose.
+        Only a decision, which wants any type or evidence, can refer to what was dropped."""
+        tombstones = [names.PURGED] if kind in ("artifact", None) else []
+        tombstones += [names.DROPPED] if kind in ("evidence", None) else []
+        return any(self.name(prefix + absent) for prefix in tombstones)
 
     def size_of(self, identity: ObjectId) -> int:
         return self._place(identity).size
@@ -177,10 +210,7 @@ class Store:
 
     def own(self, name: str) -> str:
         """What HEAD or the undo checkpoint of this workspace is called."""
-        if not self.layout.is_guest:
-            return name
-        token = files.read_regular(self.layout.token, 1 << 20, "storage") or b""
-        return f"{names.WORKTREE}{token.hex()}/{name}"
+        return prefix_of(self.layout) + name
 
     def head(self) -> StateId:
         """A guest's is the root state until it has one."""
@@ -192,7 +222,7 @@ class Store:
     def heads(self) -> set[StateId]:
         """Of every worktree, removed ones too."""
         guests = self.names(names.WORKTREE).items()
-        found = [value for name, value in guests if names.is_head(names.WORKTREE + name)]
+        found = [value for name, value in guests if name.endswith(f"/{names.HEAD}")]
         return set(map(_named_state, [self.name(names.HEAD), *found]))
 
     def generation(self) -> str:
@@ -232,15 +262,40 @@ class Store:
 
     # Work in bulk
 
-    def graph(self, trusted: Container[ObjectId] = ()) -> "Graph":
+    def graph(
+        self, trusted: Container[ObjectId] = (), given_up: Container[ObjectId] = ()
+    ) -> "Graph":
+        """What is `given_up` may be missing, like what was purged or dropped here."""
         from aip.shell.store.graph import Graph
         from aip.shell.store.locator import Locator
 
-        return Graph(Locator(self._index), self._packs, self.forest, trusted)
+        def may_lack(key: ObjectId, kind: str | None) -> bool:
+            return (kind == "artifact" and key in given_up) or self.is_given_up(key, kind)
+
+        return Graph(Locator(self._index), self._packs, self.forest, trusted, may_lack)
+
+    def wholes_of(
+        self, parts: Collection[ObjectId], wholes: Collection[ObjectId]
+    ) -> dict[ObjectId, ObjectId]:
+        """Those of the `parts` that are one of any of the `wholes`, each with such a whole."""
+        from aip.shell.store.parts import PartsWalk
+
+        walk = PartsWalk(self._packs.parts, self._index.places)
+        for place in self._index.places(wholes).values():
+            if place.is_parted:
+                walk.visit(place)
+        return {key: walk.having([key])[0] for key in walk.places.keys() & parts}
+
+    def sweeper(self) -> "Sweeper":
+        """For a caller who is alone in the store."""
+        from aip.shell.store.sweeping import Sweeper
+
+        return Sweeper(self, self._index, self._packs)
 
     def locate_artifacts(self, identities: Sequence[ObjectId]) -> engine.Artifacts:
         artifacts = engine.Artifacts()
         artifacts.add(self._places(identities))
+        artifacts.reach_all()
         return artifacts
 
     def unpack(
@@ -253,6 +308,14 @@ class Store:
         tick: Tick,
     ) -> tuple[str, str, engine.Fault] | None:
         """Creates files below a directory descriptor, as `engine.unpack_files` describes."""
+        if parted := named(artifacts.parted()):
+            wanted = {key for *_, identities in jobs for key in identities}
+            for place in (place for place in parted if place.id in wanted):
+                try:
+                    chunks = [chunk for some in self._packs.parts.chunks(place) for chunk in some]
+                except Unsound:
+                    raise damaged(place.id) from None
+                artifacts.set_chunks(place.key, chunks)
         return engine.unpack_files(self._packs.fd, root, jobs, artifacts, rehash, tick)
 
     def copy_records(
@@ -286,6 +349,8 @@ class Store:
 
     @contextmanager
     def _lock(self) -> Iterator[None]:
+        if self.layout.is_read_only():
+            raise read_only(self.layout.directory)
         with WriterLock(self.layout.lock):
             if (read_format(self.layout) or FORMAT) < FORMAT:
                 # Format 2 only adds to format 1, but its readers must know that.
@@ -300,13 +365,22 @@ class Store:
         try:
             return [found[identity] for identity in identities]
         except KeyError as missing:
-            raise damaged(missing.args[0]) from None
+            gone = self.purged(set(identities) - found.keys())
+            raise purged(set(gone.values())) if gone else damaged(missing.args[0]) from None
 
     def _read(self, places: Sequence[RecordPlace]) -> Iterator[bytes]:
         for place, data in zip(places, self._packs.read(places), strict=True):
             if data is None:
                 raise damaged(place.id)
             yield data
+
+
+def prefix_of(layout: Layout) -> str:
+    """Of the names that are a workspace's own."""
+    if not layout.is_guest:
+        return ""
+    token = files.read_regular(layout.token, 1 << 20, "storage") or b""
+    return f"{names.WORKTREE}{token.hex()}/"
 
 
 def _named_state(value: str | None) -> StateId:

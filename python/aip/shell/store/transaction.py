@@ -6,6 +6,7 @@ Bytes past a pack's committed length do not exist.
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -18,7 +19,14 @@ from aip.core.model.objects import Object, type_name
 from aip.shell.store.faults import REPAIR
 from aip.shell.store.index import Index
 from aip.shell.store.layout import Layout
-from aip.shell.store.notes import LAST_NOTE, Note, describe_place, parse_place, read_notes
+from aip.shell.store.notes import (
+    LAST_NOTE,
+    RECLAIMED,
+    Note,
+    describe_place,
+    parse_place,
+    read_notes,
+)
 from aip.shell.store.packs import Packs
 from aip.shell.store.records import CATALOGUED, NOTE_CODE, TYPE_CODES, RecordPlace, named, position
 from aip.shell.system import engine, files
@@ -34,13 +42,17 @@ class Transaction:
     the engine puts the files that it reads."""
 
     def __init__(self, index: Index, packs: Packs, tail: "Tail", *, heal: bool) -> None:
-        self.appender = engine.Appender(tail.fd, tail.pack, tail.start)
+        self.appender = engine.Appender(
+            tail.fd, tail.pack, tail.start, partial(_stored_among, index, packs, heal)
+        )
         self.heal = heal
         self.healed: set[ObjectId] = set()
         self._index, self._packs, self._tail = index, packs, tail
         self._buffer: dict[ObjectId, tuple[int, bytes]] = {}
         self._buffered = 0
         self._names: dict[str, str] = {}
+        self._removed: list[ObjectId] = []
+        self._unreferenced: list[ObjectId] = []
         self._catalogued: dict[ObjectId, Object] = {}
 
     def put(self, value: Object) -> ObjectId:
@@ -63,7 +75,14 @@ class Transaction:
         self._catalogued.update(values)
 
     def set_name(self, name: str, value: str) -> None:
+        """An empty value deletes it."""
         self._names[name] = value
+
+    def remove(self, listed: Iterable[ObjectId], others: Iterable[ObjectId] = ()) -> None:
+        """The objects stop being stored. Only the `listed` ones are noted: `repair` can tell that
+        nothing refers to the others."""
+        self._removed += listed
+        self._unreferenced += others
 
     def missing(self, identities: Iterable[ObjectId]) -> set[ObjectId]:
         wanted = set(identities)
@@ -79,9 +98,7 @@ class Transaction:
         read; but only if that pays for so many files. Says whether it did."""
         if self.heal or self._index.estimated_count() > 2 * count:
             return False
-        stored = self._index.keys_and_sizes()
-        self.appender.skip([key for key, _ in stored])
-        self.appender.suspect([size for _, size in stored if size > engine.STREAMED_OVER])
+        self.appender.skip(self._index.keys())
         return True
 
     def _add(self, identity: ObjectId, code: int, data: bytes) -> None:
@@ -104,12 +121,17 @@ class Transaction:
 
     @property
     def is_empty(self) -> bool:
-        return not (self._buffer or self._names) and self.appender.end == self._tail.start
+        pending = (self._buffer, self._names, self._removed, self._unreferenced)
+        return not any(pending) and self.appender.end == self._tail.start
 
     def seal(self, tail: "Tail") -> RecordPlace:
         """Makes the records durable, which now lie at `tail`. Gives the note that ends them."""
         offset = tail.start + self.appender.end - self._tail.start
-        note = Note(names=tuple(self._names.items()), at=position(tail.pack, offset))
+        note = Note(
+            names=tuple(self._names.items()),
+            at=position(tail.pack, offset),
+            removed=tuple(self._removed),
+        )
         data, closer = msgspec.json.encode(note), engine.Appender(tail.fd, tail.pack, offset)
         with files.naming(tail.path):
             closer.add([(bytes.fromhex(encoding.object_id(data)), NOTE_CODE, data)], silent)
@@ -123,11 +145,21 @@ class Transaction:
         """One that reports failure may still have reached the disk, so its records must stay."""
         index = self._index
         with phase("committing the index"), index.writing():
+            index.remove([*self._removed, *self._unreferenced])
             while places := self.appender.take(_ROWS):
                 index.add_places(places, pack=tail.pack, shift=tail.start - self._tail.start)
             index.add_links(self._catalogued, position(tail.pack, tail.start))
             index.set_names([*self._names.items(), (LAST_NOTE, describe_place(note))])
             index.set_pack(tail.pack, note.end)
+
+
+def _stored_among(index: Index, packs: Packs, heal: bool, keys: bytes) -> set[bytes]:
+    """The engine's thread calls this while the transaction's own waits for it."""
+    places = list(index.places(list(map(ObjectId, keys.hex(" ", 32).split()))).values())
+    plain = [place for place in places if place.is_artifact and not place.is_parted]
+    if heal:
+        return {p.key for p, data in zip(plain, packs.read(plain), strict=True) if data is not None}
+    return {place.key for place in plain}
 
 
 class Tail(msgspec.Struct, frozen=True, kw_only=True):
@@ -185,7 +217,7 @@ def choose_pack(
             # A failed commit may linger in SQLite's log, and a later recovery would accept it.
             # This commit replaces it there before its records are dropped.
             with index.writing():
-                index.set_names([("reclaimed", os.urandom(8).hex())])
+                index.set_names([(RECLAIMED, os.urandom(8).hex())])
             os.truncate(layout.pack(number), length)
             size = length
         if size == length < _PACK_BYTES and not (empty and length):

@@ -73,6 +73,16 @@ def _packed(path: str, ref: str) -> str:
     return os.fsdecode(before.rpartition(b"\n")[2]) if found else ""
 
 
+def worktrees(git: str) -> list[tuple[str, str]]:
+    """The top and the Git directory of each linked worktree that Git has not forgotten."""
+    parent = f"{common_directory(git)}/worktrees"
+    found = [f"{parent}/{name}" for name in os.listdir(parent)] if os.path.isdir(parent) else []
+    markers = (os.path.join(each, _first_line(f"{each}/gitdir")) for each in found)
+    return [
+        (os.path.realpath(os.path.dirname(m)), each) for m, each in zip(markers, found, strict=True)
+    ]
+
+
 def is_sound(git: str) -> bool:
     common = common_directory(git)
     parts = (f"{git}/HEAD", f"{common}/objects", f"{common}/refs")

@@ -7,6 +7,10 @@ import fcntl
 import os
 import time
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 
 def open_lock(path: str) -> int:
     return os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
@@ -20,18 +24,27 @@ def try_lock(fd: int, *, shared: bool = False) -> bool:
     return True
 
 
+def take(fd: int, *, shared: bool = False) -> None:
+    """Waits for as long as it takes."""
+    fcntl.flock(fd, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+
+
+def unlock(fd: int) -> None:
+    fcntl.flock(fd, fcntl.LOCK_UN)
+
+
 def release(fd: int) -> None:
     # A child between fork and exec shares the descriptor, so closing alone might not unlock.
     try:
-        fcntl.flock(fd, fcntl.LOCK_UN)
+        unlock(fd)
     finally:
         os.close(fd)
 
 
-def is_held(path: str) -> bool:
+def is_held(path: str, *, even_shared: bool = False) -> bool:
     fd = open_lock(path)
     try:
-        return not try_lock(fd, shared=True)
+        return not try_lock(fd, shared=not even_shared)
     finally:
         release(fd)
 
@@ -46,9 +59,9 @@ class WriterLock:
         self._fd = open_lock(self._path)
         try:
             if self._patient:
-                fcntl.flock(self._fd, fcntl.LOCK_EX)
-            elif not try_lock(self._fd):
-                _wait(self._fd)
+                take(self._fd)
+            else:
+                wait_until(lambda: try_lock(self._fd))
         except BaseException:
             release(self._fd)
             raise
@@ -57,7 +70,10 @@ class WriterLock:
         release(self._fd)
 
 
-def _wait(fd: int) -> None:
+def wait_until(is_taken: "Callable[[], bool]") -> None:
+    """Gives up after AIP_LOCK_TIMEOUT."""
+    if is_taken():
+        return
     from aip.core import durations
     from aip.core.errors import AipError
     from aip.shell.system.progress import WAITING, phase
@@ -66,7 +82,7 @@ def _wait(fd: int) -> None:
     patience = durations.parse(setting + "s" if setting[-1].isdigit() else setting)
     started, pause = time.monotonic(), 0.001
     with phase(WAITING) as tick:
-        while not try_lock(fd):
+        while not is_taken():
             waited = time.monotonic() - started
             if waited >= patience:
                 message = f"another AIP command held the repository lock for {setting}"

@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+from contextlib import suppress
 
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
@@ -17,6 +18,14 @@ def remove_tree(path: str, *, dir_fd: int | None = None) -> None:
 def reclaim(path: str, *, dry_run: bool) -> int:
     """Removes a directory, or pretends to, and gives the space that it took."""
     return _traverse(path, None, remove=not dry_run, measure=True)
+
+
+def size_of(path: str) -> int:
+    """Nothing, if it cannot be measured."""
+    with suppress(OSError):
+        found = os.lstat(path)
+        return reclaim(path, dry_run=True) if stat.S_ISDIR(found.st_mode) else found.st_size
+    return 0
 
 
 def _traverse(path: str, dir_fd: int | None, *, remove: bool, measure: bool) -> int:

@@ -4,10 +4,12 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from aip.core import paths
 from aip.core.errors import AipError, path_error, printable
 from aip.core.model.ids import StateId, TreeId
 from aip.core.model.trees import Contents
 from aip.core.results.types import Materialization
+from aip.shell.store.faults import purged
 from aip.shell.store.store import Store
 from aip.shell.system import engine, files
 from aip.shell.system.removal import remove_tree
@@ -18,20 +20,26 @@ from aip.shell.workspace.workspace import Workspace
 
 
 class CheckedState(NamedTuple):
-    """A state whose whole graph has been checked: its directories, and where its files lie."""
+    """A state that has been checked: its directories, and where its files lie."""
 
     tree: TreeId
     listing: Mapping[str, Contents]
     artifacts: engine.Artifacts
 
 
-def verify_graph(store: Store, state: StateId) -> CheckedState:
-    """Checks every reachable object, ancestors included. For artifacts that is the checksum of
-    their stored bytes; reading the destination back then checks the hashes."""
+def verify_graph(store: Store, state: StateId, *, with_history: bool) -> CheckedState:
+    """Checks the state's files, and `with_history` every reachable object. For artifacts that is
+    the checksum of their stored bytes; reading the destination back then checks the hashes."""
     graph, tree = store.graph(), store.tree_of(state)
     graph.visit([tree], "tree", keep_trees=True)
     audit = graph.start_audit(rehash=False)
-    graph.visit([state], "state")
+    if lacking := set(graph.lacking):
+        below = store.forest.directories(tree)
+        raise purged(
+            [paths.join(at, e.name) for at, each in below for e in each.files if e.id in lacking]
+        )
+    if with_history:
+        graph.visit([state], "state")
     listing = {} if graph.faults else dict(sorted(store.forest.directories(tree)))
     graph.finish_audit(audit)
     graph.finish_audit(graph.start_audit(rehash=False))
@@ -44,7 +52,7 @@ def verify_graph(store: Store, state: StateId) -> CheckedState:
 
 def materialize(store: Store, state: StateId, destination: str) -> Materialization:
     destination = _resolve(destination, store.layout.root)
-    checked = verify_graph(store, state)
+    checked = verify_graph(store, state, with_history=True)
     write_out(store, checked, Workspace(destination, None, persistent=False))
     count = sum(len(contents.files) for contents in checked.listing.values())
     return Materialization(state=state, destination=destination, files=count)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from aip.core import paths
+from aip.core import names, paths
 from aip.core.errors import storable
 from aip.core.model import encoding
 from aip.core.model.ids import TreeId
@@ -68,8 +68,10 @@ class ScanResult(Struct, frozen=True, kw_only=True):
     @property
     def withheld(self) -> list[str]:
         """The marked paths that former rules hide."""
-        names = self.cache.withheld.items()
-        return sorted(storable(paths.join(path, name)) for path, inside in names for name in inside)
+        hidden = self.cache.withheld.items()
+        return sorted(
+            storable(paths.join(path, name)) for path, inside in hidden for name in inside
+        )
 
 
 class Workspace:
@@ -139,6 +141,10 @@ class Workspace:
                 if into:
                     into.put_all(built.made)
         _check_settings(store, tree, scope)
+        if into and not into.heal and store.names(names.PURGED_PATH):
+            from aip.shell.workspace.tombstones import refuse_purged
+
+            refuse_purged(store, tree)
         if self.root == store.layout.root and (ledger.departed or ledger.filled):
             from aip.shell.workspace.traits import note_traits
 

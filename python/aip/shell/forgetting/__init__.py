@@ -1,0 +1,1 @@
+"""`drop`, `gc` and `purge`: the only code that deletes what was recorded."""

@@ -1,0 +1,29 @@
+"""Keeps purged content from being recorded again by accident."""
+
+from collections.abc import Iterator
+
+from aip.core import names, paths
+from aip.core.errors import path_error, plural
+from aip.core.model import trees
+from aip.core.model.ids import TreeId
+from aip.core.model.objects import Entry
+from aip.shell.store.store import Store
+
+
+def files_below(store: Store, tree: TreeId, top: str) -> Iterator[tuple[str, Entry]]:
+    if (entry := store.forest.find(tree, top)) and entry.kind != "dir":
+        yield top, entry
+    elif entry:
+        for directory, contents in trees.directories_below(store.forest, top, entry):
+            yield from ((paths.join(directory, each.name), each) for each in contents.files)
+
+
+def refuse_purged(store: Store, tree: TreeId) -> None:
+    """At the paths that were purged. Elsewhere the same bytes are another file."""
+    tops = store.names(names.PURGED_PATH)
+    found = {path: entry.id for top in tops for path, entry in files_below(store, tree, top)}
+    gone = store.purged({*found.values()} - store.sizes({*found.values()}).keys()) if found else {}
+    if back := [path for path, key in found.items() if key in gone]:
+        headline = f"nothing was recorded: that would bring back {plural(len(back), 'purged file')}"
+        hint = "delete or ignore them; or `snapshot(rehash=True)` records them again"
+        raise path_error("purged", headline, dict.fromkeys(back, ""), hint)
