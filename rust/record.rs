@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::fs::File;
-use std::io;
+use std::io::{self, BufWriter, Write};
 use std::ops::Range;
 use std::os::fd::RawFd;
 use std::os::unix::fs::FileExt;
@@ -210,21 +210,19 @@ impl<'a> Reader<'a> {
         rehash: bool,
         sink: Sink,
     ) -> Result<(), Fault> {
-        let mut hasher = rehash.then(blake3::Hasher::new);
+        // BLAKE3 is several times quicker on long runs of bytes.
+        let mut hasher = BufWriter::with_capacity(BUFFER, blake3::Hasher::new());
         for some in chunks.chunks(CHUNKS_PER_READ) {
             self.expect(some.iter());
             for chunk in some {
                 self.content(chunk, false, &mut |part| {
-                    hasher.as_mut().map(|hasher| hasher.update(part));
+                    hasher.write_all(if rehash { part } else { &[] }).or(Err(DAMAGED))?;
                     sink(part)
                 })?;
             }
         }
-        if hasher.is_some_and(|hasher| hasher.finalize() != place.id) {
-            Err(DAMAGED)
-        } else {
-            Ok(())
-        }
+        let hash = hasher.into_inner().or(Err(DAMAGED))?.finalize();
+        if chunks.is_empty() || (rehash && hash != place.id) { Err(DAMAGED) } else { Ok(()) }
     }
 }
 

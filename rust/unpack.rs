@@ -57,6 +57,20 @@ impl Audit {
         Ok(Self { work: Background::start(work)?, total })
     }
 
+    #[staticmethod]
+    fn of_wholes(packs: RawFd, wholes: Vec<(Place, Vec<Place>)>) -> PyResult<Self> {
+        let (packs, total) = (borrow(packs).try_clone_to_owned()?, wholes.len());
+        let work = move |progress: &Progress| {
+            let faults = wholes.par_iter().with_max_len(1).filter_map(|(place, chunks)| {
+                let mut reader = Reader::new(packs.as_raw_fd(), progress);
+                let checked = reader.joined(place, chunks, true, &mut |_| Ok(()));
+                Some((place.id, checked.and(progress.advance(1)).err()?))
+            });
+            faults.collect()
+        };
+        Ok(Self { work: Background::start(work)?, total })
+    }
+
     fn wait(&self, py: Python<'_>, tick: Py<PyAny>) -> PyResult<Vec<(Id, Fault)>> {
         self.work.wait(py, &tick)
     }

@@ -131,6 +131,10 @@ class Audit:
     """Checks records in the background, until it is dropped."""
 
     def __new__(cls, packs: int, places: Sequence[_Place], rehash: bool) -> Self: ...
+    @staticmethod
+    def of_wholes(packs: int, wholes: Sequence[tuple[_Place, Sequence[_Place]]]) -> Audit:
+        """Checks that each artifact is what these chunks make up."""
+
     @property
     def total(self) -> int: ...
     def wait(self, tick: _Tick) -> list[tuple[bytes, _Fault]]:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
-from itertools import chain
+from itertools import chain, islice
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ from aip.shell.system import engine
 from aip.shell.system.engine import PlaceRow
 from aip.shell.system.progress import Tick, phase
 
+_LARGEST_PART = 128 << 10
 _BATCH = 32_768
 _OBJECTS_PER_TICK = 1024
 _KEPT_ENTRIES = 1_500_000
@@ -38,16 +39,10 @@ DAMAGED = "its stored bytes are damaged"
 
 
 class Audit(NamedTuple):
-    """Under way. The artifacts that are `parted` are still to be checked as wholes, which covers so
-    many `parts`."""
+    """Checks under way, and those that start when their turn comes. They cover `total` objects."""
 
-    records: Sequence[engine.Audit]
-    parted: Sequence[RecordPlace] = ()
-    parts: int = 0
-
-    @property
-    def total(self) -> int:
-        return self.records[0].total
+    audits: Iterable[engine.Audit]
+    total: int
 
 
 class Graph:
@@ -108,32 +103,30 @@ class Graph:
     def visit_everything(self) -> Audit:
         """The audit of every artifact runs beside the walk."""
         every = list(self._locator.every_artifact())
-        self._follow_parts([row for row in every if row[1] == engine.PARTED_CODE])
-        # Checking an artifact checks its parts.
-        parts = {place.key for place in self._parts.places.values()}
-        self.artifacts.add([row for row in every if row[0] not in parts] if parts else every)
+        # Checking an artifact checks its parts, which take a moment to find. None is this large.
+        self.artifacts.add([row for row in every if row[-1] > _LARGEST_PART])
         self.artifacts.reach_all()
-        audit = self.start_audit(rehash=True)
+        first = self.artifacts.audit(self._packs.fd, True)
+        self._follow_parts(self.artifacts.parted())
+        parts = {place.key for place in self._parts.places.values()}
+        self.artifacts.add([row for row in every if row[0] not in parts])
+        self.artifacts.reach_all()
+        self._follow_parts(self.artifacts.parted())
+        rest = self.start_audit(rehash=True)
         self.visit(self._locator.every_object(), None, keep_trees=True)
-        return audit
+        return Audit(chain([first], rest.audits), first.total + rest.total)
 
     def start_audit(self, *, rehash: bool) -> Audit:
         """Checks, in the background, the artifacts that were reached since the last audit."""
         parted, parts = self._parts.take_new()
         own = self.artifacts.audit(self._packs.fd, rehash)
-        return (
-            Audit([own], parted, len(parts))
-            if rehash
-            else Audit([own, engine.Audit(self._packs.fd, parts, False)])
-        )
+        if not rehash:
+            return Audit([own, engine.Audit(self._packs.fd, parts, False)], own.total + len(parts))
+        wholes = self._packs.audit_wholes(parted, self._parts.known)
+        return Audit(chain([own], list(islice(wholes, 1)), wholes), own.total + len(parts))
 
     def finish_audit(self, audit: Audit) -> None:
-        with phase("checking large files", len(audit.parted)) as tick:
-            for number, place in enumerate(audit.parted):
-                if not self._packs.parts.is_sound(place):
-                    self.faults[place.id] = DAMAGED
-                tick(number)
-        damaged = [key for each in audit.records for key in self._packs.finish_audit(each)]
+        damaged = [key for each in audit.audits for key in self._packs.finish_audit(each)]
         self.faults |= dict.fromkeys(self.with_wholes(damaged), DAMAGED)
 
     def with_wholes(self, records: Sequence[ObjectId]) -> list[ObjectId]:
@@ -141,8 +134,8 @@ class Graph:
         return [*records, *self._parts.having(records)]
 
     def audit(self, places: Sequence[RecordPlace], *, rehash: bool) -> None:
-        parted = [place for place in places if rehash and place.is_parted]
-        self.finish_audit(Audit([engine.Audit(self._packs.fd, places, rehash)], parted))
+        damaged = self._packs.find_damaged(places, rehash=rehash)
+        self.faults |= dict.fromkeys(self.with_wholes(damaged), DAMAGED)
 
     def _follow_parts(self, rows: Iterable[PlaceRow]) -> None:
         for place in named(rows):

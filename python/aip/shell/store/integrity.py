@@ -48,7 +48,7 @@ def _finish(store: Store, graph: Graph, audit: Audit) -> Verified:
     check_operations(store, graph)
     graph.finish_audit(audit)
     require_sound(store, graph)
-    return Verified(objects=len(graph.objects) + audit.total + audit.parts)
+    return Verified(objects=len(graph.objects) + audit.total)
 
 
 def check_operations(store: Store, graph: Graph) -> None:

@@ -15,6 +15,7 @@ from aip.shell.system import engine
 from aip.shell.system.progress import Tick, phase
 
 BATCH_BYTES = 2 << 20
+_CHUNKS_AT_ONCE = 100_000
 
 
 class Packs:
@@ -82,9 +83,24 @@ class Packs:
 
     def find_damaged(self, places: Sequence[RecordPlace], *, rehash: bool) -> list[ObjectId]:
         """With `rehash`, an artifact in parts is checked as a whole."""
-        audit = engine.Audit(self.fd, places, rehash)
-        unsound = [p.id for p in places if rehash and p.is_parted and not self.parts.is_sound(p)]
-        return list(dict.fromkeys([*self.finish_audit(audit), *unsound]))
+        wholes = self.audit_wholes([p for p in places if rehash and p.is_parted], self._locate)
+        audits = chain([engine.Audit(self.fd, places, rehash)], wholes)
+        return list(dict.fromkeys(key for audit in audits for key in self.finish_audit(audit)))
+
+    def audit_wholes(self, parted: Sequence[RecordPlace], locate: Locate) -> Iterator[engine.Audit]:
+        """Checks that their parts make up these artifacts, so many at a time as bounds the
+        memory."""
+        parts, count = Parts(locate, self.read_records), 0
+        wholes: list[tuple[RecordPlace, list[RecordPlace]]] = []
+        for number, place in enumerate(parted, 1):
+            try:
+                chunks = list(chain.from_iterable(parts.chunks(place)))
+            except Unsound:
+                chunks = []
+            wholes.append((place, chunks))
+            if (count := count + len(chunks)) >= _CHUNKS_AT_ONCE or number == len(parted):
+                yield engine.Audit.of_wholes(self.fd, wholes)
+                wholes, count = [], 0
 
     def finish_audit(self, audit: engine.Audit) -> list[ObjectId]:
         """Waits for the IDs of the damaged records."""

@@ -1,7 +1,7 @@
 """Reads artifacts that are stored in parts: their record lists pages, and those list chunks."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from typing import cast
 
 from blake3 import blake3
 
@@ -23,32 +23,36 @@ class Unsound(Exception):
     """A part is missing or damaged, or the parts do not make up the artifact."""
 
 
+def split_ids(joined: bytes) -> list[ObjectId]:
+    return cast("list[ObjectId]", joined.hex(" ", _ID_BYTES).split())
+
+
 class Parts:
     def __init__(self, locate: Locate, read: Read) -> None:
         self._locate, self._read = locate, read
 
-    def listed_in(self, lists: Sequence[RecordPlace]) -> list[list[ObjectId]]:
-        """What each of these pages, or records of artifacts, names."""
-        if any(not place.is_parted and place.size > _PAGE_BYTES for place in lists):
-            raise Unsound
-        found = []
-        for data in self._read(lists):
-            if not data or len(data) % _ID_BYTES:
-                raise Unsound
-            found.append(list(map(ObjectId, data.hex(" ", _ID_BYTES).split())))
-        return found
+    def lists(self, places: Sequence[RecordPlace]) -> list[list[ObjectId]]:
+        """What each of these pages, or records of artifacts, names; nothing, if it is unsound."""
+        usable = [place for place in places if place.is_parted or place.size <= _PAGE_BYTES]
+        read = dict(zip(usable, self._read(usable), strict=True))
+        contents = (read.get(place) or b"" for place in places)
+        return [[] if len(data) % _ID_BYTES else split_ids(data) for data in contents]
 
     def chunks(self, artifact: RecordPlace) -> Iterator[list[RecordPlace]]:
         """In order, a good many at a time."""
-        [pages], size, count = self.listed_in([artifact]), 0, 0
+        [pages], size, count = self.lists([artifact]), 0, 0
         for at in range(0, len(pages), _PAGES_AT_ONCE):
-            lists = self.listed_in(self._places(pages[at : at + _PAGES_AT_ONCE]))
+            lists = self.lists(self._places(pages[at : at + _PAGES_AT_ONCE]))
             some = self._places([key for page in lists for key in page])
             size, count = size + sum(chunk.size for chunk in some), count + len(some)
-            if size > artifact.size or count > size // _SMALLEST_USUAL + _PAGES_AT_ONCE:
+            if (
+                not all(lists)
+                or size > artifact.size
+                or count > size // _SMALLEST_USUAL + _PAGES_AT_ONCE
+            ):
                 raise Unsound
             yield some
-        if size != artifact.size:
+        if not pages or size != artifact.size:
             raise Unsound
 
     def content(self, artifact: RecordPlace) -> Iterator[bytes]:
@@ -67,13 +71,6 @@ class Parts:
                     pending, size = [], 0
         if hasher.digest() != artifact.key:
             raise Unsound
-
-    def is_sound(self, artifact: RecordPlace) -> bool:
-        with suppress(Unsound):
-            for _ in self.content(artifact):
-                pass
-            return True
-        return False
 
     def _places(self, identities: Sequence[ObjectId]) -> list[RecordPlace]:
         found = self._locate(set(identities))
@@ -107,6 +104,9 @@ class PartsWalk:
             self._complete[artifact.id] = self._broken.isdisjoint([artifact.id, *pages])
         return self._complete[artifact.id]
 
+    def known(self, identities: Collection[ObjectId]) -> dict[ObjectId, RecordPlace]:
+        return {key: place for key in identities if (place := self.places.get(key))}
+
     def take_new(self) -> tuple[list[RecordPlace], list[RecordPlace]]:
         """The artifacts and the parts that were found since the last call."""
         new, parts = self._new, list(self.places.values())[self._taken :]
@@ -122,11 +122,9 @@ class PartsWalk:
 
     def _follow(self, lists: Sequence[RecordPlace]) -> list[ObjectId]:
         """Gives those of the parts that they name which are there."""
-        for place in lists:
-            try:
-                [self._lists[place.id]] = self._parts.listed_in([place])
-            except Unsound:
-                self._lists[place.id] = []
+        for place, listed in zip(lists, self._parts.lists(lists), strict=True):
+            self._lists[place.id] = listed
+            if not listed:
                 self._broken.add(place.id)
         named = [key for place in lists for key in self._lists[place.id]]
         found = self._locate(set(named) - self.places.keys())

@@ -28,6 +28,7 @@ from aip.shell.store.notes import (
     read_notes,
 )
 from aip.shell.store.packs import Packs
+from aip.shell.store.parts import split_ids
 from aip.shell.store.records import CATALOGUED, NOTE_CODE, TYPE_CODES, RecordPlace, named, position
 from aip.shell.system import engine, files
 from aip.shell.system.progress import phase, silent
@@ -155,7 +156,7 @@ class Transaction:
 
 def _stored_among(index: Index, packs: Packs, heal: bool, keys: bytes) -> set[bytes]:
     """The engine's thread calls this while the transaction's own waits for it."""
-    places = list(index.places(list(map(ObjectId, keys.hex(" ", 32).split()))).values())
+    places = list(index.places(split_ids(keys)).values())
     plain = [place for place in places if place.is_artifact and not place.is_parted]
     if heal:
         return {p.key for p, data in zip(plain, packs.read(plain), strict=True) if data is not None}
