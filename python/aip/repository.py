@@ -495,7 +495,7 @@ class Repository:
 
         with self._listening():
             return clean(
-                self.root,
+                of_workspace(self.root),
                 older_than=durations.seconds(older_than),
                 dry_run=dry_run,
                 unsaved=unsaved,

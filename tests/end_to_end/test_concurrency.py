@@ -128,9 +128,9 @@ def test_one_of_two_materializations_gets_the_destination(project, tmp_path, mon
     states = [project.commit({"a": text}) for text in "01"]
     both_checked, verify = threading.Barrier(2), materialize.verify_graph
 
-    def verify_together(*arguments):
+    def verify_together(*arguments, **options):
         both_checked.wait(60)
-        return verify(*arguments)
+        return verify(*arguments, **options)
 
     monkeypatch.setattr(materialize, "verify_graph", verify_together)
     with ThreadPoolExecutor(2) as pool:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import aip
+from aip.shell.store.presence import Presence
 from checkouts import branch, git
 from packs import index_of, layout_of, opened, spoil, writing
 from projects import Project, contents, meanwhile, refused, write
@@ -307,7 +308,7 @@ def test_a_snapshot_does_not_bring_purged_content_back_unasked(project):
 
 def test_a_file_that_shares_chunks_with_a_purged_one_stays_whole(project):
     project.commit({"kept": BIG, "gone": BIG + SECRET, "end": BIG[-1:]})
-    project.repo.purge([project.root / "gone", project.root / "end"])
+    assert project.repo.purge([project.root / "gone", project.root / "end"]).overlapping == ["kept"]
     assert SECRET not in project.stored_bytes()
     assert project.repo.read(project.repo.files().files[2].artifact) == BIG
 
@@ -360,4 +361,73 @@ def test_readers_and_writers_go_on_beside_all_three(project, tmp_path):
         finally:
             done.set()
         assert all(each.result() for each in others)
+    survives_repair(project)
+
+
+def test_drop_spares_a_state_that_was_recorded_while_it_waited(rivals, monkeypatch):
+    be_alone = Presence.be_alone
+
+    def after_another(presence, **options):
+        rivals.repo.attempt(["touch", "late"], "Late", base="lost", label="late")
+        return be_alone(presence, **options)
+
+    monkeypatch.setattr(Presence, "be_alone", after_another)
+    with refused("in-use", "newer than this command"):
+        rivals.repo.drop(["lost"])
+    assert {"late", "lost"} <= rivals.repo.labels().keys()
+
+
+@pytest.mark.parametrize("collected", [False, True])
+def test_purge_after_a_drop_clears_what_is_left(project, collected):
+    repo, base = project.repo, project.commit({"a": "a"})
+    write(project.root.parent, {"key": SECRET})
+    state = repo.attempt(["cp", f"{project.root.parent}/key", "."], "Leak", base=base).state
+    repo.evaluate(state, ["true"])
+    repo.drop([state])
+    repo.gc() if collected else repo.repair()
+    assert repo.purge([project.root / "key"]).unrecorded == ["key"]
+    assert SECRET not in on_disk(os.environ["AIP_RUN_DIR"]) + project.stored_bytes()
+
+
+def test_purge_finds_the_copies_of_any_worktree_and_run_directory(checkout, tmp_path, monkeypatch):
+    state, first = checkout.commit({"key": SECRET}), os.environ["AIP_RUN_DIR"]
+    with refused("program-failed"):
+        checkout.repo.attempt(["sh", "-c", "echo more >> key; false"], "Edit", base=state)
+    git(checkout.root, "worktree", "add", "-q", "--detach", tmp_path / "guest")
+    aip.Repository.open(tmp_path / "guest").evaluate(state, ["true"])
+    git(checkout.root, "worktree", "remove", "--force", tmp_path / "guest")
+    monkeypatch.setenv("AIP_RUN_DIR", str(tmp_path / "elsewhere"))
+    assert "HEAD" in checkout.repo.purge([checkout.root / "key"]).labels
+    assert SECRET not in on_disk(first)
+
+
+def test_purge_takes_the_output_that_quotes_a_file(project):
+    repo, state = project.repo, project.commit({"key": SECRET})
+    repo.evaluate(state, ["sh", "-c", "echo Using; cat key; echo harmless >&2"])
+    assert repo.purge([project.root / "key"]).outputs == 1
+    assert SECRET not in project.stored_bytes() and b"harmless" in project.stored_bytes()
+    assert project.json("evidence", "log", state, status=1)["code"] == "purged"
+    survives_repair(project)
+
+
+def test_undo_after_a_purge_takes_back_the_rest(project):
+    base = project.commit({"a": "a"})
+    project.write({"a": "precious", "key": SECRET})
+    project.repo.restore(base)
+    project.repo.purge([project.root / "key"])
+    assert project.repo.undo().purged == ["key"]
+    assert contents(project.root) == {"a": ("file", b"precious")}
+
+
+def test_pull_takes_purged_content_that_is_another_file(project, tmp_path):
+    zeros = {f"build/{size}": bytes(size << 10) for size in (16, 32, 64, 128)}
+    project.commit({"build/LICENSE": "Free", "build/key": SECRET, **zeros})
+    project.repo.push(tmp_path / "remote")
+    project.repo.purge([project.root / "build"])
+    other = Project(tmp_path / "other")
+    theirs = other.commit({"LICENSE": "Free", "disk.img": bytes(6 << 20)})
+    other.repo.push(tmp_path / "remote")
+    project.repo.pull(tmp_path / "remote")
+    assert project.repo.materialize(theirs, tmp_path / "out").files == 2
+    assert SECRET not in project.stored_bytes()
     survives_repair(project)

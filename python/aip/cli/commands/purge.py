@@ -29,7 +29,7 @@ def purge_command(paths: tuple[str, ...], yes: bool, dry_run: bool) -> Reply:
     if not (yes or dry_run):
         plan = "\n".join(_lines(opened.purge(paths, dry_run=True)))
         if not terminal.is_attended():
-            raise AipError("usage", f"{plan}\nnothing was purged", "pass --yes to go ahead")
+            raise AipError("usage", f"nothing was purged\n{plan}", "pass --yes to go ahead")
         print(plan, file=sys.stderr)
         if not terminal.confirms("This cannot be undone. Purge them?"):
             raise AipError("interrupted", "nothing was purged")
@@ -40,17 +40,28 @@ def purge_command(paths: tuple[str, ...], yes: bool, dry_run: bool) -> Reply:
 def _lines(result: Purging) -> Iterator[str]:
     versions, files = plural(len(result.artifacts), "version"), plural(len(result.paths), "file")
     verb, freed = "Would purge" if result.dry_run else "Purged", terminal.size(result.freed_bytes)
-    yield itemize(f"{verb} {versions} of {files}, {freed}", result.paths)
+    if result.artifacts:
+        yield itemize(f"{verb} {versions} of {files}, {freed}", result.paths)
+    else:
+        yield f"No recorded version is left to purge; what nothing refers to takes {freed}"
+    if result.unrecorded:
+        yield itemize("No state has these, so only leftovers go:", result.unrecorded)
+    go = "would go" if result.dry_run else "went"
+    quotes = (
+        f", and {plural(result.outputs, 'output')} that quoted a file" if result.outputs else ""
+    )
+    yield f"Kept copies {go} too{quotes}"
     if result.states:
-        can = "could" if result.dry_run else "can"
-        yield f"{plural(len(result.states), 'state')} {can} no longer be rebuilt; later ones {can}"
+        can, among = "could" if result.dry_run else "can", ", among them:" if result.labels else ""
+        lost = f"{plural(len(result.states), 'state')} {can} no longer be rebuilt or run{among}"
+        yield itemize(lost, result.labels)
     if result.kept:
         shared = [f"{path}, as {other}" for path, other in result.kept.items()]
         yield itemize("This content stays, unless its other path is purged too:", shared)
+    if result.overlapping:
+        yield itemize("Parts of it stay in these, unless they are purged too:", result.overlapping)
     if result.remaining:
-        yield itemize(
-            "Still in the workspace; ignore or delete them before a snapshot:", result.remaining
-        )
+        yield itemize("Still in the workspace, where they must be ignored:", result.remaining)
     where = f" ({', '.join(result.remotes)})" if result.remotes else ""
     pushed = f"what is on a remote{where} stays there, and with whoever pulled it"
     yield from labelled("note", f"{pushed}: delete the remote, push again, and change any secret")

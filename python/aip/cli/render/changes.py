@@ -67,6 +67,7 @@ def restoration_lines(result: Restoration, typed: str = "") -> Iterator[str]:
         "Left on disk, as ignored or no part of the state:": result.kept,
         "Not written, as Git's data, a store, a worktree, or not observed here:": result.skipped,
         "Their other hard links keep the old content:": result.split,
+        "Left as they are, since their content was purged:": result.purged,
     }
     yield from (itemize(heading, paths) for heading, paths in remarks.items() if paths)
 

@@ -49,7 +49,7 @@ class Restoration(Struct, frozen=True, kw_only=True):
     paths in it that were saved while the command ran. `kept` lists paths that the target lacks, but
     that stay on disk; `skipped`, those that it has and AIP never writes. `split` lists replaced
     files whose other hard links keep the old bytes. `merged` files had changes from both sides,
-    and `conflicts` are those that now hold markers."""
+    and `conflicts` are those that now hold markers. `undo` leaves the `purged` paths alone."""
 
     state: StateId
     head: StateId
@@ -62,6 +62,7 @@ class Restoration(Struct, frozen=True, kw_only=True):
     split: Sequence[str]
     merged: Sequence[str] = ()
     conflicts: Sequence[Conflict] = ()
+    purged: Sequence[str] = ()
     dry_run: bool
 
 
@@ -267,14 +268,20 @@ class Reclaiming(Struct, frozen=True, kw_only=True):
 
 
 class Purging(Struct, frozen=True, kw_only=True):
-    """`states` are those that need the `artifacts`. `kept` has the paths with content that stays,
-    each with another path that has it. `remaining` are still in the workspace, and `remotes` are
-    those that this repository has used. Neither is touched."""
+    """`states` are those that need the `artifacts`; `labels` names them, HEAD included. `outputs`
+    counts the stored outputs of runs that quoted a file, and went with it. `kept` has the paths
+    with content that stays, each with another path that has it, and `overlapping` are other large
+    files that keep parts of it. No state has the `unrecorded` paths. `remaining` are still in the
+    workspace, and `remotes` are those that this repository has used. Neither is touched."""
 
     paths: Sequence[str]
     artifacts: Sequence[ObjectId]
     states: Sequence[StateId]
+    labels: Sequence[str]
+    outputs: int
     kept: Mapping[str, str]
+    overlapping: Sequence[str]
+    unrecorded: Sequence[str]
     remaining: Sequence[str]
     remotes: Sequence[str]
     freed_bytes: int

@@ -2,19 +2,21 @@
 still."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 
 from aip.core import names, paths
 from aip.core.errors import AipError, path_error, storable
+from aip.core.model import validity
 from aip.core.model.ids import ObjectId, StateId
-from aip.core.model.objects import Entry
-from aip.core.model.trees import EMPTY_ID
+from aip.core.model.objects import Entry, Evidence, State
 from aip.core.results.types import Purging
 from aip.shell.places import homes
+from aip.shell.places.homes import CopyHome
 from aip.shell.remote.remote import known_remotes
-from aip.shell.store import retention
+from aip.shell.store import queries, retention
 from aip.shell.store.layout import workspaces
+from aip.shell.store.notes import UNSWEPT
 from aip.shell.store.store import Store
 from aip.shell.store.sweeping import Removal
 from aip.shell.system import files, rooted
@@ -24,6 +26,8 @@ from aip.shell.workspace.tombstones import files_below
 
 _LEFTOVERS = ("staging", "displaced", "seen-rules", "merge-", "rules-")
 """What a worktree's private directory can have of recorded files."""
+_QUOTABLE = range(16, 64 << 10)
+"""The sizes of files that are looked for in output. A shorter one could be there by chance."""
 
 
 def purge(store: Store, wanted: Sequence[str], *, dry_run: bool) -> Purging:
@@ -38,29 +42,41 @@ def purge(store: Store, wanted: Sequence[str], *, dry_run: bool) -> Purging:
         met.update(tops)
         if entry.size:
             (inside if tops else outside).setdefault(entry.id, path)
-    if unknown := set(wanted) - met:
+    copies, unrecorded = homes.of_store(store.layout), sorted(set(wanted) - met)
+    # What was dropped is in no state, but may still be in the packs or in a copy.
+    if not store.name(UNSWEPT) and (unknown := _in_no_copy(unrecorded, copies)):
         hint = "paths count from the current directory; `aip state files` lists a state's"
         raise path_error("not-found", "no state has", dict.fromkeys(unknown, ""), hint)
     # A small file may also be a chunk of a large one.
-    outside |= {key: outside[whole] for key, whole in store.wholes_of(inside, outside).items()}
+    theirs = store.parts_of(outside)
+    outside |= {key: outside[theirs.having([key])[0]] for key in theirs.places.keys() & inside}
     doomed = {key: path for key, path in inside.items() if key not in outside}
-    tombstones = {names.PURGED + key: path for key, path in doomed.items()}
-    tombstones |= {names.PURGED_PATH + path: "purged" for path in wanted}
+    overlapping = {outside[key] for key in theirs.having(store.parts_of(doomed).places)}
+    states, stored = _needing(store, wanted, doomed), store.sizes(doomed)
+    quoted = {key: path for key, path in doomed.items() if path in wanted and key in stored}
+    outputs = _quoting(store, states, quoted, outside.keys() | doomed.keys())
+    tombstones = {names.PURGED + key: path for key, path in (doomed | outputs).items()}
+    tombstones |= {names.PURGED_PATH + path: "purged" for path in wanted if path in met}
     sweeper, before = store.sweeper(), store.layout.packed_bytes()
-    marked = sweeper.mark(Removal(objects=doomed, names=tombstones))
+    marked = sweeper.mark(Removal(objects=doomed | outputs, names=tombstones))
     freed = marked.dead_bytes
     if not dry_run:
         sweeper.check(marked, deep=True)
         sweeper.remove(marked)
         sweeper.compact(marked, always=True)
-        _scrub(store, wanted, doomed)
+        _scrub(store, copies, wanted, doomed)
         freed = max(0, before - store.layout.packed_bytes())
     kept = {inside[key]: outside[key] for key in inside.keys() & outside.keys()}
+    named = {**store.labels(), "HEAD": store.head()}
     return Purging(
-        paths=sorted(set(doomed.values())),
-        artifacts=sorted(doomed),
-        states=_needing(store, wanted, doomed),
+        paths=sorted({doomed[key] for key in stored}),
+        artifacts=sorted(stored),
+        states=states,
+        labels=sorted(name for name, state in named.items() if state in states),
+        outputs=len(outputs),
         kept=dict(sorted(kept.items())),
+        overlapping=sorted(overlapping),
+        unrecorded=unrecorded,
         remaining=[path for path in wanted if os.path.lexists(f"{store.layout.root}/{path}")],
         remotes=known_remotes(store.layout),
         freed_bytes=freed,
@@ -70,14 +86,8 @@ def purge(store: Store, wanted: Sequence[str], *, dry_run: bool) -> Purging:
 
 def _versions(store: Store) -> Iterator[tuple[str, Entry]]:
     """Every file came in with some state, or was written by the last command of a worktree."""
-    states = retention.catalogue(store).states
-    with phase("reading history", len(states)) as tick:
-        for number, state in enumerate(states.values()):
-            before = states[state.parents[0]].tree if states.keys() & state.parents else EMPTY_ID
-            yield from (
-                (path, new) for path, _, new in store.forest.diff(before, state.tree) if new
-            )
-            tick(number)
+    with phase("reading history"):
+        yield from queries.files_brought_in(store, store.load_by_id(store.states(), State))
     for checkpoint in retention.checkpoints(store.names("")).values():
         for path, *sides in retention.written(store, checkpoint):
             yield from ((path, side) for side in sides if side)
@@ -96,34 +106,60 @@ def _needing(store: Store, wanted: Sequence[str], doomed: Collection[ObjectId]) 
     return sorted(state for state in store.states() if any(needs(state, top) for top in wanted))
 
 
-def _scrub(store: Store, wanted: Sequence[str], doomed: Collection[ObjectId]) -> None:
-    """Copies can be made again. Where one may hold somebody's only edits, just the files go."""
+def _quoting(
+    store: Store, states: Sequence[StateId], quoted: Mapping[ObjectId, str], spared: Set[ObjectId]
+) -> dict[ObjectId, str]:
+    """The outputs of runs of these states that have the whole text of a file."""
+    texts = {}
+    for key, size in store.sizes(quoted).items():
+        with suppress(AipError):
+            if size in _QUOTABLE and len(text := store.read(key).strip()) in _QUOTABLE:
+                texts[text] = f"output that quoted {quoted[key]}"
+    runs = [key for state in states for key in store.evidence(state)] if texts else []
+    outputs = {
+        key
+        for run in store.load_by_id(runs, Evidence).values()
+        for key in validity.references(run).get("artifact", ())
+    }
+    found: dict[ObjectId, str] = {}
+    for key in store.sizes(outputs - spared):
+        with suppress(AipError):
+            content = store.read(key)
+            found.update((key, what) for text, what in texts.items() if text in content)
+    return found
+
+
+def _in_no_copy(wanted: Sequence[str], copies: Sequence[CopyHome]) -> list[str]:
+    return [p for p in wanted if not any(os.path.lexists(f"{c.work}/{p}") for c in copies)]
+
+
+def _scrub(
+    store: Store, copies: Sequence[CopyHome], wanted: Sequence[str], doomed: Collection[ObjectId]
+) -> None:
+    """Copies can be made again. Where one may hold somebody's only edits, just the paths go."""
+    for copy in homes.clean(copies, older_than=0, dry_run=False, unsaved=False).skipped:
+        with suppress(FileNotFoundError), files.open_directory(copy.directory) as root:
+            _unlink(root, _files_at(root, wanted))
     for layout in workspaces(store.layout):
-        if os.path.isdir(layout.root):
-            for copy in homes.clean(
-                layout.root, older_than=0, dry_run=False, unsaved=False
-            ).skipped:
-                _remove_from(copy.directory, wanted, doomed)
         leftovers = [name for name in os.listdir(layout.private) if name.startswith(_LEFTOVERS)]
-        _remove_from(layout.private, leftovers, doomed)
+        with files.open_directory(layout.private) as root:
+            there = [path for path in _files_at(root, leftovers) if storable(path) == path]
+            entries, _ = scan.read_paths(root, there, None, "reading files")
+            _unlink(root, [path for path, entry in entries.items() if entry.id in doomed])
 
 
-def _remove_from(directory: str, tops: Sequence[str], doomed: Collection[ObjectId]) -> None:
-    with suppress(FileNotFoundError), files.open_directory(directory) as root:
-        there = []
-        for top in tops:
-            if rooted.is_directory(found := rooted.lstat(root, top)):
-                there += [
-                    p
-                    for _, below in rooted.walk(root, top)
-                    for p, is_dir in below.items()
-                    if not is_dir
-                ]
-            elif found:
-                there.append(top)
-        entries, _ = scan.read_paths(
-            root, [p for p in there if storable(p) == p], None, "reading files"
-        )
-        for path in (path for path, entry in entries.items() if entry.id in doomed):
-            with rooted.parent_of(root, path) as (parent, name):
-                os.unlink(name, dir_fd=parent)
+def _files_at(root: int, tops: Sequence[str]) -> list[str]:
+    there = []
+    for top in tops:
+        if rooted.is_directory(found := rooted.lstat(root, top)):
+            for _, below in rooted.walk(root, top):
+                there += [path for path, is_directory in below.items() if not is_directory]
+        elif found:
+            there.append(top)
+    return there
+
+
+def _unlink(root: int, doomed: Sequence[str]) -> None:
+    for path in set(doomed):
+        with rooted.parent_of(root, path) as (parent, name):
+            os.unlink(name, dir_fd=parent)

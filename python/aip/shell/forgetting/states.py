@@ -9,7 +9,7 @@ import msgspec
 
 from aip.core import names
 from aip.core.errors import AipError, itemize
-from aip.core.model import forgetting
+from aip.core.model import effects, forgetting
 from aip.core.model.forgetting import Catalogue
 from aip.core.model.ids import ObjectId, StateId
 from aip.core.results.types import Dropping, Reclaiming
@@ -25,10 +25,16 @@ from aip.shell.workspace.checkpointing import written_by
 
 def drop(store: Store, states: Sequence[StateId], *, dry_run: bool) -> Dropping:
     """Their space is left for `gc` to give back."""
+    known = set(store.states())
     if not dry_run:
         store.presence.be_alone(beside_runs=False)
     catalogue, named = retention.catalogue(store), _live_names(store)
     doomed = catalogue.with_descendants([state for state in states if store.has(state)])
+    _refuse(
+        doomed - known - {*store.states(effects.DERIVED_ID)},
+        "newer than this command",
+        "run it again to drop them too",
+    )
     heads = [ObjectId(value) for name, value in named.items() if names.is_own(name, names.HEAD)]
     _refuse(
         catalogue.with_ancestors(heads) & doomed,

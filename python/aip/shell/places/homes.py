@@ -7,14 +7,14 @@ or below `work` in it.
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from aip.core import limits, names, paths
 from aip.core.errors import AipError, printable
 from aip.core.model import encoding
 from aip.core.results.types import Cleaning, CopyInfo
-from aip.shell.store.layout import Layout, locate
+from aip.shell.store.layout import Layout, locate, workspaces
 from aip.shell.system import files, lock
 from aip.shell.system.files import is_inside
 from aip.shell.system.removal import reclaim, remove_tree
@@ -63,27 +63,40 @@ class CopyHome:
 
 
 def parent_of(source: str) -> str:
-    """The directory for one repository's copies. Others share the temporary directory, so what
-    is already there is trusted only if it is a directory that this user alone can enter."""
-    configured = os.environ.get("AIP_RUN_DIR")
-    base = os.path.realpath(configured or os.environ.get("TMPDIR") or "/tmp")
-    existing = base
+    """Makes the directory for one repository's copies."""
+    path = _parent_path(source)
+    existing = base = os.path.dirname(users := os.path.dirname(path))
     while not os.path.exists(existing):
         existing = os.path.dirname(existing)
     if is_inside(existing, source):
         message = f"copies would be made in {printable(base)}, which is inside the repository"
         raise AipError("invalid-destination", message, _ELSEWHERE)
     os.makedirs(base, 0o700, exist_ok=True)
-    users = os.path.join(base, f"aip-{os.geteuid()}")
-    path = f"{users}/{_key(source)}"
     for directory in (users, path):
         with suppress(FileExistsError):
             os.mkdir(directory, 0o700)
-        found = os.lstat(directory)
-        if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid() or found.st_mode & 0o077:
+        if not _is_private(directory):
             message = f"{printable(directory)} is not a private directory of this user"
             raise AipError("invalid-destination", message, _ELSEWHERE)
     return path
+
+
+def _parent_path(source: str) -> str:
+    base = os.path.realpath(os.environ.get("AIP_RUN_DIR") or os.environ.get("TMPDIR") or "/tmp")
+    return os.path.join(base, _users_name(), _key(source))
+
+
+def _users_name() -> str:
+    return f"aip-{os.geteuid()}"
+
+
+def _is_private(directory: str) -> bool:
+    """Others share the temporary directory, so only what this user alone can enter is trusted."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        found = os.lstat(directory)
+        is_own = stat.S_ISDIR(found.st_mode) and found.st_uid == os.geteuid()
+        return is_own and not found.st_mode & 0o077
+    return False
 
 
 def existing_in(parent: str) -> list[CopyHome]:
@@ -129,24 +142,40 @@ def temporary(source: str) -> Iterator[str]:
                 home.remove()
 
 
-def note_root(layout: Layout) -> None:
-    """So that its copies are still found when the repository has been renamed."""
-    with suppress(OSError):
-        if layout.root not in (known := _roots(layout)):
-            files.write_disposable(layout.roots, os.fsencode("\0".join([*known, layout.root])))
+def note_use(layout: Layout, parent: str) -> None:
+    """So that copies are still found when the repository has been renamed, or a worktree
+    removed."""
+    for listing, path in (layout.roots, layout.root), (layout.run_directories, parent):
+        with suppress(OSError):
+            if path not in (known := _listed(listing)):
+                files.write_disposable(listing, os.fsencode("\0".join([*known, path])))
 
 
-def _roots(layout: Layout) -> list[str]:
-    content = files.read_regular(layout.roots, limits.CONFIG_BYTES, "storage")
+def _listed(listing: str) -> list[str]:
+    content = files.read_regular(listing, limits.CONFIG_BYTES, "storage")
     return os.fsdecode(content).split("\0") if content else []
 
 
-def _all_of(root: str) -> list[CopyHome]:
-    layout, parent = locate(root), parent_of(root)
-    former = [each for each in (_roots(layout) if layout else ()) if not locate(each)]
-    parents = [f"{os.path.dirname(parent)}/{_key(each)}" for each in former]
+def of_workspace(root: str) -> list[CopyHome]:
+    layout = locate(root)
+    former = [each for each in (_listed(layout.roots) if layout else ()) if not locate(each)]
+    return _homes_in(map(_parent_path, [root, *former]))
+
+
+def of_store(layout: Layout) -> list[CopyHome]:
+    """Of every worktree that it has had, in every run directory."""
+    present = (home for each in workspaces(layout) for home in of_workspace(each.root))
+    every = [*present, *_homes_in(_listed(layout.run_directories))]
+    return list({home.path: home for home in every}.values())
+
+
+def _homes_in(parents: Iterable[str]) -> list[CopyHome]:
     return [
-        home for each in [parent, *filter(os.path.isdir, parents)] for home in existing_in(each)
+        home
+        for parent in parents
+        if os.path.basename(users := os.path.dirname(parent)) == _users_name()
+        if _is_private(users) and _is_private(parent)
+        for home in existing_in(parent)
     ]
 
 
@@ -155,12 +184,14 @@ def _key(source: str) -> str:
 
 
 def kept_bytes(source: str) -> int:
-    return sum(home.noted_size() for home in _all_of(source))
+    return sum(home.noted_size() for home in of_workspace(source))
 
 
-def clean(source: str, *, older_than: float, dry_run: bool, unsaved: bool) -> Cleaning:
+def clean(
+    copies: Iterable[CopyHome], *, older_than: float, dry_run: bool, unsaved: bool
+) -> Cleaning:
     removed, skipped = [], []
-    for home in _all_of(source):
+    for home in copies:
         with held(home) as locked:
             if not locked:
                 if os.path.isdir(home.path):

@@ -84,7 +84,7 @@ class Stage:
         self._stack = stack.enter_context(ExitStack())
         self._layers = stack.enter_context(ExitStack())
         self.boundaries = Boundaries(store.layout)
-        homes.note_root(store.layout)
+        homes.note_use(store.layout, self.parent)
         in_copy = options.fresh or options.reuse or self.purpose != "check"
         wants_view = options.view or not in_copy
         wants_mounts = self.purpose != "worker" and (wants_view or options.redirect)

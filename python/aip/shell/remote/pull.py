@@ -1,18 +1,18 @@
 """Fetches what a remote has and this store lacks, and publishes it once all of it verifies."""
 
 import os
-from collections.abc import Container, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import BinaryIO, NamedTuple
 
-from aip.core import names
+from aip.core import names, paths
 from aip.core.errors import AipError, itemize, printable
 from aip.core.model.ids import EvidenceId, ObjectId, StateId
 from aip.core.model.objects import Evidence, State
 from aip.core.results.types import Transfer
 from aip.shell.places import homes
 from aip.shell.remote.remote import Manifest, Remote
-from aip.shell.store import integrity
+from aip.shell.store import integrity, queries
 from aip.shell.store.graph import Graph
 from aip.shell.store.records import CATALOGUED, CLASSES, RecordPlace
 from aip.shell.store.staging import STAGED_PACK, Staging
@@ -44,26 +44,65 @@ def pull(store: Store, url: str) -> Transfer:
     if manifests is None:
         raise AipError("remote", f"nothing has been pushed to {printable(remote.name)}")
     remote.note_use()
+    purged = {key: path for each in manifests for key, path in each.purged.items()}
+    offered = {label: state for each in manifests for label, state in each.labels.items()}
+    withheld = store.purged(_missing(store, manifests)) if store.names(names.PURGED) else {}
+    while True:
+        with _fetched(store, remote, manifests, withheld) as (incoming, staged):
+            graph = _walk(incoming, staged, purged)
+            if not (needed := _needed_after_all(incoming, graph, withheld)):
+                _verify(incoming, graph, remote)
+                return _publish(store, incoming, graph, offered, purged, remote)
+        withheld = {key: path for key, path in withheld.items() if key not in needed}
+
+
+def _missing(store: Store, manifests: Sequence[Manifest]) -> set[ObjectId]:
+    offered = {record.id for each in manifests for record in each.objects}
+    return offered - store.sizes(offered).keys()
+
+
+@contextmanager
+def _fetched(
+    store: Store, remote: Remote, manifests: Sequence[Manifest], withheld: Collection[ObjectId]
+) -> Iterator[tuple[Store, Mapping[ObjectId, RecordPlace]]]:
     with homes.temporary(store.layout.root) as directory:
         staging = Staging(store, directory)
-        extents, staged = _lay_out(store, manifests)
+        extents, staged = _lay_out(manifests, _missing(store, manifests).difference(withheld))
+        # Then the rest is parts of what was purged here.
+        if not any(CLASSES.get(place.code) in CATALOGUED for place in staged.values()):
+            extents, staged = [], {}
         require_space(os.path.dirname(staging.pack), [sum(p.length for p in staged.values())])
         with open(staging.pack, "wb") as file:
             _download(remote, extents, file)
         with staging.open(staged) as incoming:
-            purged = {key: path for each in manifests for key, path in each.purged.items()}
-            graph = _verify(incoming, staged, purged, remote)
-            offered = {label: state for each in manifests for label, state in each.labels.items()}
-            return _publish(store, incoming, graph, offered, purged, remote)
+            yield incoming, staged
+
+
+def _needed_after_all(
+    incoming: Store, graph: Graph, withheld: Mapping[ObjectId, str]
+) -> set[ObjectId]:
+    """Content that was purged here is another file at another path, or as a chunk of one."""
+    if graph.faults or graph.lacking.isdisjoint(withheld):
+        return graph.absent_parts & withheld.keys()
+    tops = incoming.names(names.PURGED_PATH)
+    return {
+        entry.id
+        for path, entry in queries.files_brought_in(incoming, graph.states)
+        if entry.id in withheld
+        and not any(paths.within(path, top) for top in [withheld[entry.id], *tops])
+    }
 
 
 def _lay_out(
-    store: Store, manifests: Sequence[Manifest]
+    manifests: Sequence[Manifest], wanted: Container[ObjectId]
 ) -> tuple[list[_Extent], dict[ObjectId, RecordPlace]]:
-    """Missing records that lie close together are read with one request, and laid end to end."""
-    offered = {r.id: (each.pack, r.offset, r.id, r) for each in manifests for r in each.objects}
-    for identity in {*store.sizes(offered), *map(ObjectId, store.names(names.PURGED))}:
-        offered.pop(identity, None)
+    """Records that lie close together are read with one request, and laid end to end."""
+    offered = {
+        r.id: (each.pack, r.offset, r.id, r)
+        for each in manifests
+        for r in each.objects
+        if r.id in wanted
+    }
     extents: list[_Extent] = []
     staged = {}
     for pack, offset, identity, record in sorted(offered.values()):
@@ -103,16 +142,17 @@ class _AllBut:
         return identity not in self._excluded
 
 
-def _verify(
-    incoming: Store,
-    staged: Mapping[ObjectId, RecordPlace],
-    purged: Container[ObjectId],
-    remote: Remote,
+def _walk(
+    incoming: Store, staged: Mapping[ObjectId, RecordPlace], purged: Container[ObjectId]
 ) -> Graph:
     """Only what a state, intent, evidence, decision or judgement refers to is taken."""
     graph = incoming.graph(trusted=_AllBut(staged), given_up=purged)
     roots = [key for key, place in staged.items() if CLASSES.get(place.code) in CATALOGUED]
     graph.visit(roots, None, keep_trees=True)
+    return graph
+
+
+def _verify(incoming: Store, graph: Graph, remote: Remote) -> None:
     fetched = [p for p in graph.places().values() if p.is_artifact and p.pack == STAGED_PACK]
     graph.audit(fetched, rehash=True)
     integrity.check_operations(incoming, graph)
@@ -120,7 +160,6 @@ def _verify(
         headline = f"nothing was pulled: objects from {printable(remote.name)} failed verification"
         message = itemize(headline, integrity.fault_lines(graph))
         raise AipError("damaged", message, details={"objects": sorted(graph.faults)})
-    return graph
 
 
 def _publish(

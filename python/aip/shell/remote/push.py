@@ -8,7 +8,6 @@ from aip.core.errors import AipError, path_error, plural, printable
 from aip.core.model import effects, validity
 from aip.core.model.ids import EvidenceId, ObjectId, StateId
 from aip.core.model.objects import Evidence, Object
-from aip.core.model.trees import EMPTY_ID
 from aip.core.results.types import Transfer
 from aip.core.secrets import credentials
 from aip.shell.places import homes
@@ -101,18 +100,11 @@ def _refuse_credentials(
     store: Store, graph: Graph, leaving: Collection[ObjectId], allow: Collection[str]
 ) -> None:
     """Every file of a state came in with it or with an ancestor, and those are sent too."""
-    suspects: dict[tuple[str, ObjectId], int] = {}
-    for state in graph.states.values():
-        before = store.tree_of(state.parents[0]) if state.parents else EMPTY_ID
-        for path, _, entry in store.forest.diff(before, state.tree):
-            if (
-                entry
-                and entry.size
-                and entry.kind != "link"
-                and entry.id in leaving
-                and path not in allow
-            ):
-                suspects[path, entry.id] = entry.size
+    suspects = {
+        (path, entry.id): entry.size
+        for path, entry in queries.files_brought_in(store, graph.states)
+        if entry.size and entry.kind != "link" and entry.id in leaving and path not in allow
+    }
     small = [
         artifact for (_, artifact), size in suspects.items() if size <= credentials.CONTENT_BYTES
     ]

@@ -38,7 +38,7 @@ def damaged(identity: ObjectId) -> AipError:
 
 def purged(paths: Collection[str]) -> AipError:
     headline = f"this needs {plural(len(paths), 'file')} whose content was purged"
-    hint = "use a later state, from which those paths are gone"
+    hint = "use a state without them; `aip apply` still takes a state's change to other files"
     return path_error("purged", headline, dict.fromkeys(paths, ""), hint)
 
 

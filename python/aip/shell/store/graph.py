@@ -83,6 +83,10 @@ class Graph:
         }
 
     @property
+    def absent_parts(self) -> set[ObjectId]:
+        return self._parts.absent
+
+    @property
     def kept_every_tree(self) -> bool:
         return self._room > 0
 

@@ -32,6 +32,8 @@ class Layout:
         self.lock = f"{directory}/lock"
         self.running = f"{directory}/running"
         self.remotes = f"{directory}/remotes"
+        self.run_directories = f"{directory}/run-directories"
+        """Lists where any worktree has made copies."""
         self.bare_rules = f"{directory}/bare-rules"
         self.clones = f"{directory}/clones"
         """Has a private directory for each other checkout that was read."""

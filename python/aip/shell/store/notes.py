@@ -18,6 +18,8 @@ RECLAIMED = "reclaimed"
 COMPACT = "compact/"
 """With a pack's number: how many bytes of objects `gc` wrote there, or that it has `EMPTIED` it."""
 EMPTIED = "emptied"
+UNSWEPT = f"{COMPACT}due"
+"""Set while the packs still have what was removed."""
 
 
 def is_noted(name: str) -> bool:

@@ -84,10 +84,11 @@ class Parts:
 
 class PartsWalk:
     """Finds the parts of many artifacts, and reads each page once however many share it. `places`
-    are those of all the pages and chunks."""
+    are those of all the pages and chunks, but for the `absent` ones."""
 
     def __init__(self, parts: Parts, locate: Locate) -> None:
         self.places: dict[ObjectId, RecordPlace] = {}
+        self.absent: set[ObjectId] = set()
         self._parts, self._locate = parts, locate
         self._lists: dict[ObjectId, list[ObjectId]] = {}
         self._complete: dict[ObjectId, bool] = {}
@@ -130,5 +131,6 @@ class PartsWalk:
         found = self._locate(set(named) - self.places.keys())
         self.places |= {key: place for key, place in found.items() if place.is_artifact}
         known = self.places.keys()
+        self.absent.update(key for key in named if key not in known)
         self._broken.update(p.id for p in lists if not known >= set(self._lists[p.id]))
         return [key for key in named if key in known]

@@ -1,7 +1,7 @@
 """Read-only answers about what is stored."""
 
 import shlex
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from operator import attrgetter
 
 import msgspec
@@ -13,6 +13,7 @@ from aip.core.model import changes, effects, encoding, history
 from aip.core.model.ids import DecisionId, EvidenceId, IntentId, ObjectId, StateId
 from aip.core.model.objects import (
     Decision,
+    Entry,
     Evidence,
     ExecutedEvidence,
     Intent,
@@ -21,6 +22,7 @@ from aip.core.model.objects import (
     Result,
     State,
 )
+from aip.core.model.trees import EMPTY_ID
 from aip.core.results.types import (
     DecisionInfo,
     EvidenceInfo,
@@ -243,3 +245,10 @@ def _start_of_last(data: bytes, lines: int) -> int:
         if (start := data.rfind(b"\n", 0, start)) < 0:
             break
     return start + 1
+
+
+def files_brought_in(store: Store, states: Mapping[StateId, State]) -> Iterator[tuple[str, Entry]]:
+    """Those that each state has and its first parent lacks."""
+    for state in states.values():
+        before = store.tree_of(state.parents[0]) if state.parents else EMPTY_ID
+        yield from ((path, new) for path, _, new in store.forest.diff(before, state.tree) if new)

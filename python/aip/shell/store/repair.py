@@ -21,6 +21,7 @@ from aip.shell.store.notes import (
     EMPTIED,
     GENERATION,
     LAST_NOTE,
+    UNSWEPT,
     describe_place,
     is_noted,
     read_notes,
@@ -146,7 +147,10 @@ class _Rebuild:
                 }
             kept.setdefault(names.HEAD, self._store.states()[-1] if states else effects.ROOT_ID)
             index.forget_names()
-            index.set_names([*kept.items(), (GENERATION, os.urandom(8).hex())])
+            is_intact = old.packs and not (unreadable or lost or self._has_removed)
+            generation = old.names.get(GENERATION, "") if is_intact else os.urandom(8).hex()
+            unswept = "yes" if self._has_removed else ""
+            index.set_names([*kept.items(), (GENERATION, generation), (UNSWEPT, unswept)])
         result = Repair(
             objects=len(places),
             states=len(states),

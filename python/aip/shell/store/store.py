@@ -43,6 +43,7 @@ from aip.shell.system.progress import Tick
 
 if TYPE_CHECKING:
     from aip.shell.store.graph import Graph
+    from aip.shell.store.parts import PartsWalk
     from aip.shell.store.sweeping import Sweeper
     from aip.shell.store.transaction import Transaction
 
@@ -274,17 +275,14 @@ class Store:
 
         return Graph(Locator(self._index), self._packs, self.forest, trusted, may_lack)
 
-    def wholes_of(
-        self, parts: Collection[ObjectId], wholes: Collection[ObjectId]
-    ) -> dict[ObjectId, ObjectId]:
-        """Those of the `parts` that are one of any of the `wholes`, each with such a whole."""
+    def parts_of(self, artifacts: Collection[ObjectId]) -> "PartsWalk":
         from aip.shell.store.parts import PartsWalk
 
         walk = PartsWalk(self._packs.parts, self._index.places)
-        for place in self._index.places(wholes).values():
+        for place in self._index.places(artifacts).values():
             if place.is_parted:
                 walk.visit(place)
-        return {key: walk.having([key])[0] for key in walk.places.keys() & parts}
+        return walk
 
     def sweeper(self) -> "Sweeper":
         """For a caller who is alone in the store."""

@@ -17,7 +17,7 @@ from aip.shell.store import integrity, retention, spool
 from aip.shell.store.faults import REPAIR
 from aip.shell.store.graph import DAMAGED, INCOMPLETE, MISSING, Graph
 from aip.shell.store.index import Index
-from aip.shell.store.notes import COMPACT, EMPTIED, is_noted, read_notes
+from aip.shell.store.notes import COMPACT, EMPTIED, UNSWEPT, is_noted, read_notes
 from aip.shell.store.packs import Packs
 from aip.shell.store.records import CATALOGUED, CLASSES, RecordPlace
 from aip.shell.store.store import Store
@@ -26,7 +26,6 @@ from aip.shell.system import files
 from aip.shell.system.progress import phase
 from aip.shell.system.space import require_space
 
-_UNSWEPT = f"{COMPACT}due"
 _NAMES_PER_NOTE = 50_000
 _SMALL_PACK = 16 << 20
 _PACK_BYTES = 256 << 20
@@ -119,7 +118,7 @@ class Sweeper:
         if not (dead or removal.names):
             return
         with self._index.writing():
-            self._index.set_names([(_UNSWEPT, "yes")])
+            self._index.set_names([(UNSWEPT, "yes")])
         # More than fits one note goes in several. A tombstone must be there before its object goes.
         *first, last = _batches({k: v for k, v in removal.names.items() if v}) or [{}]
         for some in first:
@@ -132,7 +131,7 @@ class Sweeper:
     def compact(self, marked: Marked, *, always: bool = False) -> None:
         """After `remove`. What is listed gets a pack of its own, in order, and so do the names."""
         spool.sweep(self._layout)
-        if not (always or self.to_free(marked) or self._index.name(_UNSWEPT)):
+        if not (always or self.to_free(marked) or self._index.name(UNSWEPT)):
             return
         wasteful = self._wasteful(marked)
         moving = sorted(
@@ -154,7 +153,7 @@ class Sweeper:
                 batch, emptied = [], []
         self._new_pack()
         with self._index.writing():
-            self._index.set_names([(_UNSWEPT, "")])
+            self._index.set_names([(UNSWEPT, "")])
         self._index.shrink()
 
     def _wasteful(self, marked: Marked) -> list[int]:

@@ -10,7 +10,7 @@ from aip.core.results.types import Restoration
 from aip.core.workspace import checkpoints, restore_plan
 from aip.shell.store.store import Store
 from aip.shell.system import files
-from aip.shell.workspace import rewriting, scan
+from aip.shell.workspace import rewriting, scan, tombstones
 from aip.shell.workspace.boundaries import Boundaries
 from aip.shell.workspace.checkpointing import last_checkpoint, written_by
 from aip.shell.workspace.ignores import open_ignores
@@ -31,6 +31,8 @@ def undo(store: Store, *, dry_run: bool) -> Restoration:
         begun = checkpoints.undoing(last, head)
         written = checkpoints.to_undo(last, written_by(store, last))
         wanted, skipped = Boundaries(store.layout).within(written)
+        purged = tombstones.purged_among(store, wanted)
+        wanted = restore_plan.without(wanted, purged)
         found, faults = scan.read_paths(
             root, [path for path, _, _ in wanted], None, "reading files"
         )
@@ -66,5 +68,6 @@ def undo(store: Store, *, dry_run: bool) -> Restoration:
         kept=[],
         skipped=skipped,
         split=split,
+        purged=sorted(purged),
         dry_run=dry_run,
     )
