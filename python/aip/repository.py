@@ -491,7 +491,7 @@ class Repository:
         """Removes this repository's finished copies. One that may hold someone's only edits is
         skipped, unless `unsaved`."""
         from aip.core import durations
-        from aip.shell.places.homes import clean
+        from aip.shell.places.homes import clean, of_workspace
 
         with self._listening():
             return clean(

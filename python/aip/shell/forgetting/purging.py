@@ -16,7 +16,6 @@ from aip.shell.places.homes import CopyHome
 from aip.shell.remote.remote import known_remotes
 from aip.shell.store import queries, retention
 from aip.shell.store.layout import workspaces
-from aip.shell.store.notes import UNSWEPT
 from aip.shell.store.store import Store
 from aip.shell.store.sweeping import Removal
 from aip.shell.system import files, rooted
@@ -44,7 +43,7 @@ def purge(store: Store, wanted: Sequence[str], *, dry_run: bool) -> Purging:
             (inside if tops else outside).setdefault(entry.id, path)
     copies, unrecorded = homes.of_store(store.layout), sorted(set(wanted) - met)
     # What was dropped is in no state, but may still be in the packs or in a copy.
-    if not store.name(UNSWEPT) and (unknown := _in_no_copy(unrecorded, copies)):
+    if not store.sweeper().is_due() and (unknown := _in_no_copy(unrecorded, copies)):
         hint = "paths count from the current directory; `aip state files` lists a state's"
         raise path_error("not-found", "no state has", dict.fromkeys(unknown, ""), hint)
     # A small file may also be a chunk of a large one.

@@ -68,6 +68,10 @@ class Sweeper:
         live = {key: place for key, place in graph.places().items() if key not in gone}
         return Marked(removal=removal, graph=graph, live=live, stored=stored)
 
+    def is_due(self) -> bool:
+        """Whether the packs still have something that was removed."""
+        return bool(self._index.name(UNSWEPT))
+
     def to_free(self, marked: Marked) -> int:
         """About what `compact` would give back."""
         live = self._live_bytes(marked)
@@ -131,7 +135,7 @@ class Sweeper:
     def compact(self, marked: Marked, *, always: bool = False) -> None:
         """After `remove`. What is listed gets a pack of its own, in order, and so do the names."""
         spool.sweep(self._layout)
-        if not (always or self.to_free(marked) or self._index.name(UNSWEPT)):
+        if not (always or self.to_free(marked) or self.is_due()):
             return
         wasteful = self._wasteful(marked)
         moving = sorted(
