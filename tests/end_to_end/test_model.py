@@ -3,6 +3,7 @@
 import itertools
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from hypothesis import settings
@@ -113,11 +114,12 @@ class Model(RuleBasedStateMachine):
     def apply(self, number):
         state = self.pick(number)
         old, new = self.states.get(self.parents[state], {}), self.states[state]
+        one_step = partial(self.repo.apply, state, start=self.parents[state])
         if (files := self.patched(old, new, differences(old, new))) is not None:
-            self.rewritten(self.repo.apply(state), files, self.head)
+            self.rewritten(one_step(), files, self.head)
         else:
             with refused("conflict"):
-                self.repo.apply(state)
+                one_step()
 
     @rule()
     def undo(self):

@@ -78,6 +78,13 @@ class Project:
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE} | options
         return subprocess.Popen([*AIP, *map(os.fspath, arguments)], cwd=self.root, **options)
 
+    def measure(self, *arguments):
+        """The output and the peak megabytes. A child starts with its parent's peak, so a small
+        process goes between."""
+        command = [sys.executable, "-c", _MEASURING, *AIP, *arguments]
+        done = subprocess.run(command, cwd=self.root, capture_output=True, check=True)
+        return done.stdout, int(done.stderr) / (1e6 if sys.platform == "darwin" else 1e3)
+
     def stored_bytes(self):
         """Every stored object, unpacked."""
         with opened(self) as store, index_of(self) as index:
@@ -178,9 +185,8 @@ def is_alive(pid):
     return True
 
 
-def peak_megabytes(process):
-    """Waits for it to succeed."""
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    assert status == 0
-    return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+_MEASURING = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+"""

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from aip.core import limits
 from aip.core.diff import linediff
-from projects import LINKS, Project, contents, peak_megabytes
+from projects import LINKS, Project, contents
 
 LINES = "".join(f"{n}\n" for n in range(1, 31))
 
@@ -88,10 +88,9 @@ def test_a_diff_within_the_limits_takes_bounded_memory(project, kind):
         else:
             text = "".join(f"{n + (n % 50_000 == seed) * 10**7}\n" for n in range(2_000_000))
         project.commit({"big": text})
-    process = project.start("diff", "HEAD", "--patch")
-    size = len(process.stdout.read())
-    assert peak_megabytes(process) < 300
-    assert size < 20_000 or kind == "alike"
+    patch, megabytes = project.measure("diff", "HEAD", "--patch")
+    assert megabytes < 300
+    assert len(patch) < 20_000 or kind == "alike"
 
 
 NAMES = st.sampled_from(["a", "b", "a/b", "b/c d", 'q"\\', "t\tn\n", "\xe9", "-x", " s ", "x b/y"])
