@@ -17,6 +17,7 @@ import aip
 from aip.core.model.encoding import artifact_id
 from aip.core.workspace.observation import Settings
 from aip.shell.workspace import file_writer
+from checkouts import files_of
 from packs import spoil
 from projects import LINKS, Project, contents, refused
 
@@ -56,16 +57,6 @@ def remove(path):
 
 def ignored_by(files):
     return Settings(files.get(".aipignore", ("", b""))[1], LINKS.encode()).ignores
-
-
-def recorded(repo, state):
-    return {
-        each.path: (
-            "link" if each.symlink else "exec" if each.executable else "file",
-            repo.read(each.artifact),
-        )
-        for each in repo.files(state).files
-    }
 
 
 def interrupt(steps, write, target):
@@ -123,16 +114,16 @@ def test_nothing_is_lost_or_touched_that_should_not_be(layouts, action, from_bas
         for change in planned.changes:
             expected.pop(change.path, None)
             if change.after:
-                expected[change.path] = recorded(repo, target)[change.path]
+                expected[change.path] = files_of(repo, target)[change.path]
         interrupted = interrupt(stop, write, target)
         if interrupted and finish:
             write(target)
         if finish or not interrupted:
             assert contents(project.root) == expected
             assert repo.resolve() == (target if action == "restore" else head)
-            assert action == "apply" or recorded(repo, target).items() <= expected.items()
+            assert action == "apply" or files_of(repo, target).items() <= expected.items()
         after, rules = contents(project.root), [ignored_by(before), ignored_by(expected)]
-        kept = {item for entry in repo.history() for item in recorded(repo, entry.id).items()}
+        kept = {item for entry in repo.history() for item in files_of(repo, entry.id).items()}
         for path, entry in before.items():
             if after.get(path) != entry:
                 assert not any(ignores(path) for ignores in rules)
@@ -191,7 +182,7 @@ def test_work_done_after_an_interruption_is_saved_and_named(project):
     fix = project.sibling(base, {"a": "new", "b": "new"})
     assert interrupt(1, project.repo.restore, fix)
     project.write({"b": "typed since"})
-    assert recorded(project.repo, project.repo.restore(fix).saved)["b"] == ("file", b"typed since")
+    assert files_of(project.repo, project.repo.restore(fix).saved)["b"] == ("file", b"typed since")
     assert project.repo.undo().head == base
 
 
