@@ -14,7 +14,7 @@ from aip.shell.places import homes
 from aip.shell.remote.remote import Manifest, Remote
 from aip.shell.store import integrity, queries
 from aip.shell.store.graph import Graph
-from aip.shell.store.records import CATALOGUED, CLASSES, RecordPlace
+from aip.shell.store.records import RecordPlace
 from aip.shell.store.staging import STAGED_PACK, Staging
 from aip.shell.store.store import Store
 from aip.shell.system.engine import RECORD_HEADER
@@ -69,7 +69,7 @@ def _fetched(
         staging = Staging(store, directory)
         extents, staged = _lay_out(manifests, _missing(store, manifests).difference(withheld))
         # Then the rest is parts of what was purged here.
-        if not any(CLASSES.get(place.code) in CATALOGUED for place in staged.values()):
+        if not any(place.is_listed for place in staged.values()):
             extents, staged = [], {}
         require_space(os.path.dirname(staging.pack), [sum(p.length for p in staged.values())])
         with open(staging.pack, "wb") as file:
@@ -147,7 +147,7 @@ def _walk(
 ) -> Graph:
     """Only what a state, intent, evidence, decision or judgement refers to is taken."""
     graph = incoming.graph(trusted=_AllBut(staged), given_up=purged)
-    roots = [key for key, place in staged.items() if CLASSES.get(place.code) in CATALOGUED]
+    roots = [key for key, place in staged.items() if place.is_listed]
     graph.visit(roots, None, keep_trees=True)
     return graph
 

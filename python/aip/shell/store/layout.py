@@ -10,6 +10,7 @@ from aip.shell.system.git_directories import (
     common_directory,
     git_directory,
     is_linked_worktree,
+    nearest_checkout,
     upward,
     worktrees,
 )
@@ -125,7 +126,7 @@ def discover(start: str) -> Layout | None:
 
 def workspaces(layout: Layout) -> list[Layout]:
     """Every one that has used this store and is still there. The first is the main checkout."""
-    top = next(filter(git_directory, upward(layout.root)), None)
+    top = nearest_checkout(layout.root)
     if not (top and (git := git_directory(top))) or not layout.follows_git():
         return [layout]
     way, found = os.path.relpath(layout.root, top), []

@@ -59,6 +59,10 @@ class RecordPlace(NamedTuple):
         return self.code == PARTED_CODE
 
     @property
+    def is_listed(self) -> bool:
+        return CLASSES.get(self.code) in CATALOGUED
+
+    @property
     def bytes_taken(self) -> int:
         return RECORD_HEADER + self.length
 

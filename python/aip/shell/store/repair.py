@@ -27,7 +27,7 @@ from aip.shell.store.notes import (
     read_notes,
 )
 from aip.shell.store.packs import Packs
-from aip.shell.store.records import CATALOGUED, CLASSES, RecordPlace, by_id
+from aip.shell.store.records import CLASSES, RecordPlace, by_id
 from aip.shell.store.store import Store, read_format, store_over
 from aip.shell.system.lock import WriterLock
 from aip.shell.system.progress import phase
@@ -172,7 +172,7 @@ class _Rebuild:
     def _unreferenced(self) -> set[ObjectId]:
         """What was removed left its trees and operations behind, and those may be incomplete."""
         places = self._index.every_place()
-        listed = [place for place in places.values() if CLASSES.get(place.code) in CATALOGUED]
+        listed = [place for place in places.values() if place.is_listed]
         graph = self._walk(places, listed)
         graph.visit(retention.named_objects(self._store), None)
         return places.keys() - graph.places().keys()

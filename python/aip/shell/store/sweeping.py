@@ -19,7 +19,7 @@ from aip.shell.store.graph import DAMAGED, INCOMPLETE, MISSING, Graph
 from aip.shell.store.index import Index
 from aip.shell.store.notes import COMPACT, EMPTIED, UNSWEPT, is_noted, read_notes
 from aip.shell.store.packs import Packs
-from aip.shell.store.records import CATALOGUED, CLASSES, RecordPlace
+from aip.shell.store.records import RecordPlace
 from aip.shell.store.store import Store
 from aip.shell.store.transaction import Transaction, choose_pack
 from aip.shell.system import files
@@ -62,7 +62,7 @@ class Sweeper:
         store, gone = self._store, set(removal.objects)
         named = {k: v for k, v in {**store.names(""), **removal.names}.items() if v}
         stored = self._index.every_place()
-        listed = [key for key, place in stored.items() if _is_listed(place) and key not in gone]
+        listed = [key for key, place in stored.items() if place.is_listed and key not in gone]
         graph = store.graph(trusted=gone)
         graph.visit([*listed, *retention.named_objects(store, named)], None)
         live = {key: place for key, place in graph.places().items() if key not in gone}
@@ -109,7 +109,7 @@ class Sweeper:
                     noted.update(notes[place].names)
                     unlisted.difference_update(notes[place].removed)
                 elif place.id not in marked.stored and (
-                    _is_listed(place) or place.id in graph.faults
+                    place.is_listed or place.id in graph.faults
                 ):
                     unlisted.add(place.id)
             unsound = (key for key, p in marked.live.items() if p.pack == pack and p not in sound)
@@ -145,11 +145,11 @@ class Sweeper:
         for some in _batches({k: v for k, v in self._index.names("").items() if is_noted(k)}):
             with self._transaction(some):
                 pass
-        self._move([place for place in moving if _is_listed(place)], is_compact=False)
+        self._move([place for place in moving if place.is_listed], is_compact=False)
         batch: list[RecordPlace] = []
         emptied = []
         for pack in wasteful:
-            batch += [place for place in moving if place.pack == pack and not _is_listed(place)]
+            batch += [place for place in moving if place.pack == pack and not place.is_listed]
             emptied.append(pack)
             if pack == wasteful[-1] or sum(place.bytes_taken for place in batch) >= _PACK_BYTES:
                 self._move(batch, is_compact=True)
@@ -224,10 +224,6 @@ class Sweeper:
             for name, value in named.items():
                 txn.set_name(name, value)
             yield txn
-
-
-def _is_listed(place: RecordPlace) -> bool:
-    return CLASSES.get(place.code) in CATALOGUED
 
 
 def _batches(named: Mapping[str, str]) -> list[dict[str, str]]:
