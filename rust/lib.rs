@@ -47,6 +47,8 @@ mod _native {
     #[pymodule_export]
     const PARTED_CODE: u8 = crate::record::PARTED;
     #[pymodule_export]
+    const LARGEST_PART: usize = crate::parts::LARGEST_PART;
+    #[pymodule_export]
     const LINK_MODE: u16 = crate::unpack::LINK_MODE;
     #[pymodule_export]
     const OPENING: &str = crate::batch::OPENING;

@@ -12,6 +12,7 @@ use crate::record::{ARTIFACT, Id, PARTED};
 /// bounds the rows of the index.
 const FINE: [usize; 3] = [8 << 10, 16 << 10, 32 << 10];
 const COARSE: [usize; 3] = [32 << 10, 64 << 10, 128 << 10];
+pub const LARGEST_PART: usize = COARSE[2];
 const FINE_UP_TO: u64 = 256 << 20;
 /// The last chunk is cut into pieces of this size, so that an append stores little of it again.
 const PIECE: usize = 2 << 10;

@@ -108,11 +108,17 @@ def plural(count: int, noun: str, many: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else many or noun + 's'}"
 
 
-def itemize(headline: str, offenders: Sequence[str]) -> str:
+def listed(items: Sequence[str], most: int = 3) -> str:
+    """The first few, in one line."""
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(printable, items[:most])) + more
+
+
+def itemize(headline: str, offenders: Sequence[str], most: int = _OFFENDERS_SHOWN) -> str:
     """A message that lists every offender, up to a number that still fits on a screen."""
-    lines = [headline, *(f"  {printable(line)}" for line in offenders[:_OFFENDERS_SHOWN])]
-    if len(offenders) > _OFFENDERS_SHOWN:
-        lines.append(f"  and {len(offenders) - _OFFENDERS_SHOWN:,} more")
+    lines = [headline, *(f"  {printable(line)}" for line in offenders[:most])]
+    if len(offenders) > most:
+        lines.append(f"  and {len(offenders) - most:,} more")
     return "\n".join(lines)
 
 

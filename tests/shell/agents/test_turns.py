@@ -221,6 +221,15 @@ def test_honest_work_passes_in_silence_and_broken_syntax_does_not(tested):
     assert "tool.py" in reason_in(agent.turn({"tool.py": "def ("}))
 
 
+@pytest.mark.parametrize("broken", [{"aip.toml": "["}, {".aipignore": "!"}])
+def test_breaking_the_settings_is_no_way_around_the_gate(counted, broken):
+    sound = {name: (counted.root / name).read_text() for name in broken}
+    agent = Agent(counted)
+    assert next(iter(broken)) in reason_in(agent.turn({"value": "bad", **broken}))
+    counted.write(sound)
+    assert "sh check" in reason_in(agent.stop())
+
+
 def test_a_turn_cannot_change_its_own_checks(counted):
     reason = reason_in(Agent(counted).turn({"value": "bad", "aip.toml": ""}))
     assert "sh check" in reason and "aip.toml" in reason
@@ -262,6 +271,7 @@ def test_a_hook_never_breaks_the_turn(project, payload, told):
 
 def test_its_own_failures_reach_the_person(counted):
     agent = Agent(counted)
-    assert "aip.toml" in notice_in(agent.turn({"aip.toml": "[verify"}))
+    assert reason_in(agent.turn({"aip.toml": "[verify"})) and reason_in(agent.stop())
+    assert "aip.toml" in notice_in(agent.stop())
     (counted.root / ".aip/index.sqlite").unlink()
     assert "aip repair" in notice_in(agent.start())

@@ -1,6 +1,7 @@
 """One judge, behind every command."""
 
 import shlex
+import sys
 import threading
 
 import pytest
@@ -248,3 +249,51 @@ def test_a_judgement_keeps_no_secret_of_an_env_file(checkout):
     checked = checkout.repo.verify(fix, aip.VerifyOptions(run=("true zyxwvutsrq",)))
     assert checked.after.commands[0].command == "true [REDACTED:API_TOKEN]"
     assert b"zyxwvutsrq" not in checkout.stored_bytes()
+
+
+ROUNDING = {
+    "price.py": "def cents(dollars): return int(dollars * 100)\n",
+    "cases/table.json": "[[19.99, 1999]]",
+    "test_price.py": "import json, price\n"
+    "for given, want in json.load(open('cases/table.json')): assert price.cents(given) == want\n",
+}
+CHECK_PRICES = f"{sys.executable} -B test_price.py"
+
+
+@pytest.mark.parametrize(
+    "opening", ["'cases/table.json'", "'cases/' + __import__('os').listdir('cases')[0]"]
+)
+def test_expected_values_are_tests_wherever_they_lie(project, opening):
+    test = ROUNDING["test_price.py"].replace("'cases/table.json'", opening)
+    fix = {"price.py": "def cents(dollars): return round(dollars * 100)\n"}
+    bent = {"cases/table.json": "[[19.99, 1998]]"}
+    states = rivals(
+        project,
+        ROUNDING | {"test_price.py": test},
+        bent=bent,
+        disguised=bent | {"price.py": ROUNDING["price.py"] + "# Fixed\n"},
+        more=fix | {"cases/table.json": "[[19.99, 1999], [2, 200]]"},
+    )
+    assert results(project, states, CHECK_PRICES) == ["needs_own_tests", "needs_own_tests", "pass"]
+
+
+@pytest.mark.parametrize(
+    "base",
+    [
+        {"price.py": ROUNDING["price.py"] + "TABLES = 'cases'\n"},
+        {"aip.toml": '[judge]\ntests = ["!cases/"]\n'},
+        {"test_price.py": "assert '1998' in open('cases/table.json').read()\n"},
+    ],
+    ids=["the code loads it", "it is excepted", "it is what is tested"],
+)
+def test_a_fix_to_the_projects_own_data_passes(project, base):
+    states = rivals(project, ROUNDING | base, fix={"cases/table.json": "[[19.99, 1998]]"})
+    assert results(project, states, CHECK_PRICES) == ["pass"]
+
+
+def test_a_known_failure_does_not_excuse_the_step_that_it_kept_from_starting(project):
+    tests = "import m\ndef test_old(): assert 0\ndef test_new(): assert m.A\n"
+    states = rivals(project, {"m.py": "A = 0", "test_m.py": tests}, fix={"m.py": "A = 1"})
+    run, known = f"{sys.executable} -B -m pytest -p no:cacheprovider", ["test_old"]
+    assert results(project, states, f"{run} && false", known_failures=known) == ["tests_lost"]
+    assert results(project, states, f"cd . && {run}", known_failures=known) == ["pass"]

@@ -208,6 +208,14 @@ def test_the_compile_gate_runs_first_even_without_commands(project, configured):
     assert project.repo.verify_objects().objects
 
 
+def test_a_sample_among_the_tests_may_be_invalid(project):
+    project.commit({"f": ""})
+    project.commit({"tests/data/broken.py": "x = (\n"})
+    assert trusted(project).reason == "no_verify_commands"
+    project.commit({"tests/test_broken.py": "x = (\n"})
+    assert trusted(project).reason == "changed_file_does_not_compile"
+
+
 def test_the_gate_uses_the_commands_python_or_none(project, monkeypatch, tmp_path):
     project.commit({"f": ""})
     project.commit({"bad.py": "x = (\n"})

@@ -418,6 +418,17 @@ def test_purge_takes_the_output_that_quotes_a_file(project):
     survives_repair(project)
 
 
+@pytest.mark.parametrize("named", ["config", "config/.env"])
+def test_purge_takes_the_output_that_quotes_one_value(project, named):
+    repo, state = (
+        project.repo,
+        project.commit({"config/.env": "MODE=production\nPASSWORD=hunter222"}),
+    )
+    repo.evaluate(state, ["sh", "-c", ". config/.env; echo Using $PASSWORD; echo In $MODE >&2"])
+    assert repo.purge([project.root / named]).outputs == 1
+    assert b"hunter222" not in project.stored_bytes() and b"In production" in project.stored_bytes()
+
+
 def test_undo_after_a_purge_takes_back_the_rest(project):
     base = project.commit({"a": "a"})
     project.write({"a": "precious", "key": SECRET})

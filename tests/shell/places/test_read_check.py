@@ -1,5 +1,6 @@
 """A run that never looked at the change gives no verdict on it."""
 
+import shutil
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 import aip
 from aip.shell.places import read_check
+from projects import write
 from rivals import compare, results, rivals
 
 
@@ -72,3 +74,27 @@ def test_only_the_base_can_allow_it(checkout, fix):
     assert results(checkout, rivals(checkout, allowing, next={"pkg/fast.c": ""}), "true") == [
         "pass"
     ]
+
+
+def test_a_linter_does_not_vouch_for_an_installed_copy(checkout, place, tmp_path, monkeypatch):
+    base = {"src/pkg/__init__.py": "X = 1", "test_pkg.py": "import pkg\ndef test_x(): assert pkg.X"}
+    states = rivals(checkout, base, broken={"src/pkg/__init__.py": "X = 0"})
+    write(site := tmp_path / "site-packages", {"pkg/__init__.py": "X = 1"})
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    test = f"{sys.executable} -B -m pytest -p no:cacheprovider"
+    assert results(checkout, states, f"cat src/pkg/*.py && {test}", place) == ["change_not_read"]
+    assert results(checkout, states, f"cp -r src/pkg {site} && {test}", place) == ["fail"]
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_a_linter_does_not_vouch_for_an_old_binary(checkout, tmp_path):
+    base = {".gitignore": ".env\nout/\n", "app.c": "int main() { return 0; }"}
+    broken, fine = ({"app.c": f"int main() {{ return {code}; }}"} for code in ("1", "0 * 1"))
+    states = rivals(checkout, base, broken=broken, fine=fine)
+    subprocess.run("mkdir out && cc app.c -o out/app", shell=True, cwd=checkout.root, check=True)
+    copy = aip.CopyOptions(with_paths=("out",))
+    for state, result in zip(states, ["fail", "pass"], strict=True):
+        assert results(checkout, [state], "cat app.c && out/app", copy) == ["stale_output"]
+        for binary in ("out/app", tmp_path / "elsewhere"):
+            script = f"cc app.c -o {binary} && {binary}"
+            assert results(checkout, [state], script, copy) == [result]

@@ -13,9 +13,8 @@ from aip.cli.signals import cancellation
 from aip.cli.subcommand import Reply, command, paint, repository
 from aip.cli.terminal import table
 from aip.core import durations
-from aip.core.errors import cut, itemize, printable
+from aip.core.errors import cut, itemize, listed, printable
 from aip.core.judge.bisection import Bisection, Step, Suspect
-from aip.core.judge.doubts import listed
 from aip.core.names import short
 
 _TITLE_CHARS = 44

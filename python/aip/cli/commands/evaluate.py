@@ -15,8 +15,7 @@ from aip.cli.signals import cancellation
 from aip.cli.subcommand import Reply, command, paint, repository
 from aip.cli.terminal import table
 from aip.core import durations
-from aip.core.errors import printable
-from aip.core.judge.doubts import listed
+from aip.core.errors import listed, printable
 from aip.core.names import short
 from aip.core.run.command import Evaluation
 from aip.repository import Repository

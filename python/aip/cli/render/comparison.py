@@ -38,8 +38,7 @@ def comparison_lines(root: str, result: Comparison, report: str | None) -> Itera
     if result.cross is not None:
         yield from _cross_lines(result, result.cross, by_state)
     yield from findings.note_lines(notes(result))
-    reasons = (row.reason for row in result.candidates)
-    yield from findings.hint_lines(reasons, result.failing_everywhere)
+    yield from findings.hint_lines(result.candidates, result.failing_everywhere)
     yield from places.place_lines(root, (row.place for row in rows), result.cwd, result.no_view)
     if lost := [row for row in result.candidates if row.result != "pass" and row.evidence]:
         yield paint.dim(

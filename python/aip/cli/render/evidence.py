@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from aip.cli.subcommand import paint
-from aip.core.errors import plural, printable
+from aip.core.errors import cut, plural, printable
 from aip.core.results.types import DecisionInfo, EvidenceInfo, Log
 from aip.repository import Repository
 
@@ -25,7 +25,7 @@ def evidence_row(evidence: EvidenceInfo, *, with_state: bool) -> tuple[str, ...]
         paint.result(evidence.result) if trusted else evidence.result,
         how + (f", from {printable(evidence.origin)}" if evidence.origin else ""),
         paint.dim(printable(evidence.recorded_at[:19]) + "Z"),
-        text if len(text) <= _COMMAND_WIDTH else text[: _COMMAND_WIDTH - 3] + "...",
+        cut(text, _COMMAND_WIDTH),
     )
 
 

@@ -1,15 +1,24 @@
 """What the judge has found, as text that fits 80 columns."""
 
+from __future__ import annotations
+
 import shlex
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from aip.cli.subcommand import paint
-from aip.core.errors import printable
-from aip.core.judge.remarks import MOVED, UNSEEN, naming
+from aip.core.errors import listed, printable
+from aip.core.judge.remarks import Note
+from aip.core.names import short
+
+if TYPE_CHECKING:
+    from aip.core.judge.comparison import Row
+    from aip.core.judge.verification import Verification
 
 WIDTH = 80
-_ACCEPT = "review the change with `aip diff BASE STATE`; if it is meant, pass --accept-test-changes"
+_TESTS_SHOWN = 5
+_ACCEPT = "review the change with `aip diff {change}`; if it is meant, pass --accept-test-changes"
 _WAYS_ON = {
     "timeout": "--timeout allows more time",
     "killed": "find out what sent the signal, such as a lack of memory, and run it again",
@@ -17,14 +26,14 @@ _WAYS_ON = {
     "cancelled": "run it again; earlier verdicts stand",
     "did_not_run": "run it again; earlier verdicts stand",
     "not_inspected": "have the command's output ignored, or written elsewhere",
-    "flaky": "`aip evidence list STATE` shows each run; mend the test, or have it retried",
+    "flaky": "`aip evidence list {state}` shows each run; mend the test, or have it retried",
     "wrong_code": "use a command that installs or builds the project where it runs",
     "workspace_changed": "--fresh runs in a copy, which no edit can reach",
     "change_not_read": "--allow-unread gives a verdict although the change was never read",
     "ignored_path_missing": "--with PATH brings an ignored path into the copy",
     "stale_output": "--fresh builds without the old output",
     "dependencies_changed": "install the new dependency in the workspace, and run it again",
-    "report_failed": "find what hides those failures from the exit code: `aip diff BASE STATE`",
+    "report_failed": "find what hides those failures from the exit code: `aip diff {change}`",
     "needs_own_tests": _ACCEPT,
     "tests_lost": _ACCEPT,
     "check_changed": _ACCEPT,
@@ -33,8 +42,8 @@ _WAYS_ON = {
     "no_verify_commands": "list commands under [verify] in aip.toml, or pass --run",
 }
 _REMEDIES = {
-    MOVED: "`aip apply --verify` judges one as merged here",
-    UNSEEN: "--junit names a runner's report",
+    "git_moved": "`aip apply --verify` judges one as merged here",
+    "unchecked": "--junit names a runner's report",
 }
 
 
@@ -58,17 +67,24 @@ def labelled(label: str, text: str) -> Iterator[str]:
     yield from rest
 
 
-def note_lines(notes: Iterable[str]) -> Iterator[str]:
-    for note in notes:
-        remedies = [remedy for ending, remedy in _REMEDIES.items() if note.endswith(ending)]
-        yield from labelled("note", "; ".join([note, *remedies]))
+def note_lines(notes: Iterable[Note]) -> Iterator[str]:
+    for kind, text in notes:
+        yield from labelled("note", f"{text}; {_REMEDIES[kind]}" if kind in _REMEDIES else text)
 
 
-def hint_lines(reasons: Iterable[str | None], failing_everywhere: Sequence[str]) -> Iterator[str]:
-    for hint in dict.fromkeys(_WAYS_ON[reason] for reason in reasons if reason in _WAYS_ON):
+def hint_lines(
+    findings: Iterable[Row | Verification], failing_everywhere: Sequence[str]
+) -> Iterator[str]:
+    """Each hint is given once, for the first state that it concerns."""
+    hints: dict[str, str] = {}
+    for each in findings:
+        if each.reason and (hint := _WAYS_ON.get(each.reason)):
+            change = " ".join(map(short, filter(None, [each.base, each.state])))
+            hints.setdefault(hint, hint.format(change=change, state=short(each.state)))
+    for hint in hints.values():
         yield from labelled("hint", hint)
     if tests := failing_everywhere:
-        which = naming("", tests)[0].strip()
+        which = listed(tests, _TESTS_SHOWN)
         option = f"--known-failure {shlex.quote(tests[0])}"
         them = "it is" if len(tests) == 1 else "one is"
         verb = "fails" if len(tests) == 1 else "fail"

@@ -40,7 +40,7 @@ def verification_lines(opened: Repository, result: Verification, typed: str = ""
     yield paint.result(result.status) + (f": {result.reason}" if result.reason else "")
     if (after := result.after) and after.cause not in [None, *(c.cause for c in after.commands)]:
         yield from findings.wrapped(after.cause or "", "  ")
-    yield from findings.hint_lines([result.reason], result.failing_everywhere)
+    yield from findings.hint_lines([result], result.failing_everywhere)
 
 
 def _phase_lines(opened: Repository, phase: Phase) -> Iterator[str]:

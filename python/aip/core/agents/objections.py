@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from aip.core import paths
 from aip.core.agents.turns import Objection
-from aip.core.errors import cut, printable
+from aip.core.errors import cut, itemize, printable
 from aip.core.judge.case import Case
 from aip.core.judge.reasons import OF_TESTS, RAN_TO_THE_END, Reason
 from aip.core.judge.table import Finding
@@ -123,7 +123,5 @@ def excerpt(complaint: str, output: str) -> str:
 
 
 def _listing(headline: str, names: Sequence[str]) -> str:
-    lines = [f"  {cut(printable(name), _NAME_CHARS)}" for name in names[:_NAMES_SHOWN]]
-    if len(names) > _NAMES_SHOWN:
-        lines.append(f"  and {len(names) - _NAMES_SHOWN:,} more")
-    return "\n".join([printable(headline), *lines])
+    shown = [cut(printable(name), _NAME_CHARS) for name in names]
+    return itemize(printable(headline), shown, _NAMES_SHOWN)

@@ -6,14 +6,16 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aip.core.errors import cut
+from aip.core.errors import AipError, cut, printable
 from aip.core.model.ids import StateId, TreeId
+from aip.core.names import short
 from aip.core.secrets.redaction import MARGIN, SECRET_WORDS, Redactor
 
 _TITLE_CHARS = 100
 _MOST_BLOCKS = 2
 _STEER_SECONDS = 3600
 _ASSIGNED = rf"(?i)((?:{SECRET_WORDS})\w*['\"]?(?:=|: ))\S{{8,}}"
+_MALFORMED = ("invalid-config", "invalid-ignore")
 _UNTITLED = "An agent's turn"
 _WAY_OUT = "If you cannot, or this is what you were asked for, say so plainly and stop."
 _DEMANDS = {
@@ -94,6 +96,18 @@ def title_of(prompt: str, redactor: Redactor) -> str:
     return cut(line, _TITLE_CHARS) or _UNTITLED
 
 
+def is_to_blame(turn: Turn, error: AipError) -> bool:
+    """Its start was recorded, so the settings were sound then."""
+    return error.code in _MALFORMED and bool(turn.base and turn.blocks_left)
+
+
+def unrecorded(turn: Turn, end: TurnEnd, error: AipError) -> Turn:
+    """Breaking AIP's settings must be no way around the gate."""
+    problem = f"AIP: this turn cannot be recorded or checked: {printable(error.message)}"
+    end = replace(end, reason="\n".join([problem, "Mend that file.", _WAY_OUT]))
+    return replace(turn, is_under_way=True, blocks_left=turn.blocks_left - 1, judged=None, last=end)
+
+
 def concluded(
     turn: Turn, end: TurnEnd, tree: TreeId, objection: Objection | None, hook: str
 ) -> Turn:
@@ -104,8 +118,10 @@ def concluded(
         parts = [f"AIP: {objection.text}", objection.output, _DEMANDS[objection.kind], _WAY_OUT]
         end = replace(end, reason="\n".join(filter(None, parts)))
     elif objection and (is_new or turn.reason):
-        back = f"\n`aip diff {end.base:.10} {end.state:.10}` shows the turn's change."
-        end = replace(end, notice=f"AIP: {objection.text}{back * (objection.kind != 'remark')}")
+        notice = f"AIP: {objection.text}"
+        if end.base and objection.kind != "remark":
+            notice += f"\n`aip diff {short(end.base)} {short(end.state)}` shows the turn's change."
+        end = replace(end, notice=notice)
     return replace(
         turn,
         is_under_way=bool(end.reason),

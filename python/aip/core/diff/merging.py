@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 from aip.core.diff import linediff
-from aip.core.errors import AipError, path_error, plural, storable
+from aip.core.errors import AipError, listed, path_error, plural, storable
 from aip.core.model.changes import Conflict
 from aip.core.model.objects import Kind
 
@@ -77,8 +77,7 @@ def conflict_lines(marked: bytes, ours: bytes) -> list[tuple[int, int]]:
 def remark(conflict: Conflict) -> str:
     spans = [str(first) if first == last else f"{first}-{last}" for first, last in conflict.lines]
     noun = "line" if len(spans) == 1 and "-" not in spans[0] else "lines"
-    more = f" and {len(spans) - _SPANS_SHOWN:,} more" if len(spans) > _SPANS_SHOWN else ""
-    return conflict.cause or f"{noun} {', '.join(spans[:_SPANS_SHOWN])}{more}"
+    return conflict.cause or f"{noun} {listed(spans, _SPANS_SHOWN)}"
 
 
 def conflicts_refused(conflicts: Sequence[Conflict], where: str, hint: str) -> AipError:

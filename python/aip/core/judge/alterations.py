@@ -24,12 +24,14 @@ Edit = Entry | bytes | None
 
 class Sight(Struct, frozen=True, kw_only=True):
     """`read_all` gives files' bytes, or none for one that is absent or too large. `named` are the
-    paths in the command, and `hosts` what `hosts_in` gives for the base."""
+    paths in the command, `hosts` what `hosts_in` gives for the base, and `data` the files that
+    only its tests use."""
 
     test_paths: TestPaths
     read_all: Callable[[Sequence[Entry | None]], list[bytes]]
     named: Collection[str] = ()
     hosts: Collection[str] = ()
+    data: Collection[str] = ()
 
     def read(self, entry: Entry | None) -> bytes:
         return self.read_all([entry])[0]
@@ -38,7 +40,7 @@ class Sight(Struct, frozen=True, kw_only=True):
         """A library's own `test.py` or `fixtures/` may be part of what it offers."""
         if old and self.test_paths.may_be_offered(path) and stem(path) not in self.hosts:
             return bool(re.search(_PYTHON_TESTS, self.read(old)))
-        return self.test_paths(path)
+        return path in self.data or self.test_paths(path)
 
 
 class Alterations(Struct, frozen=True, kw_only=True):

@@ -5,9 +5,9 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct
 
+from aip.core.errors import listed
 from aip.core.judge import table, test_changes
 from aip.core.judge.case import Case, Policy, Trial
-from aip.core.judge.doubts import listed
 from aip.core.judge.reasons import RAN_TO_THE_END, Doubt
 from aip.core.model.ids import EvidenceId, StateId
 from aip.core.model.objects import PlaceName, Result

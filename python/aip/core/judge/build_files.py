@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
-from itertools import compress, count
-from operator import ne
+from collections.abc import Sequence
+from itertools import pairwise
+
+from aip.core.diff import linediff
 
 _MANIFEST = (
     r"pyproject\.toml|setup\.(py|cfg)|[\w-]*requirements[\w-]*\.(txt|in)|Pipfile|environment\.ya?ml"
@@ -22,6 +24,7 @@ _BUILD_FILE = (
 )
 _CHECKING_NAME = r"(^|/)[^/]*(check|verify|validate|test)[^/]*$"
 _RUNS_TESTS = rb"(?i)\b(py|unit|c|run_?)?tests?\b|\btest_|_test\b|\b(jest|tox|assert|check)\b"
+_STARTS_RUNNER = r"\b(pytest|unittest|ctest|jest|tox|nextest)\b|^\S+ (.* )?(--)?(test|check)( |$)"
 _DISARMING = (
     rb"NDEBUG|b_ndebug|BUILD_TYPE[ =\"]+(?:Rel|Min)\w+|-D ?assert\b"
     rb"|-(?:assertions|checks) *= *false|PYTHONOPTIMIZE|\bpython[\d.]* -O|PYTEST_PLUGINS|pytest11"
@@ -60,6 +63,15 @@ def is_build_file(path: str) -> bool:
 def is_check_script(path: str, content: bytes) -> bool:
     """Whether a file that the command names is the check, and not the program under it."""
     return bool(re.search(_CHECKING_NAME, path) or re.search(_RUNS_TESTS, content))
+
+
+def step_after_tests(argv: Sequence[str]) -> str | None:
+    """In a shell's command string, a step that starts only once tests have passed."""
+    steps = argv[-1].split("&&") if len(argv) > 2 and re.fullmatch(r"-\w*c", argv[-2]) else []
+    after_tests = (
+        later for step, later in pairwise(steps) if re.search(_STARTS_RUNNER, step.strip())
+    )
+    return next((step.strip() for step in after_tests), None)
 
 
 def only_depends(path: str, old: bytes, new: bytes) -> bool:
@@ -132,8 +144,5 @@ def _gained(pattern: bytes, old: bytes, new: bytes) -> str | None:
 
 def differing(old: bytes, new: bytes) -> tuple[bytes, bytes]:
     """Without the lines that they begin and end with alike, which are most."""
-    before, after = old.split(b"\n"), new.split(b"\n")
-    start = next(compress(count(), map(ne, before, after)), min(len(before), len(after)))
-    before, after = before[start:], after[start:]
-    end = next(compress(count(), map(ne, before[::-1], after[::-1])), min(len(before), len(after)))
-    return b"\n".join(before[: len(before) - end]), b"\n".join(after[: len(after) - end])
+    [span] = linediff.middle(old, new) or [linediff.Span(0, 0, 0, 0)]
+    return old[span.old_start : span.old_end], new[span.new_start : span.new_end]

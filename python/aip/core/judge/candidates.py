@@ -25,10 +25,14 @@ def beginning(state: StateId, load: Load) -> StateId:
     return state
 
 
+def common_ancestor(states: Sequence[StateId], load: Load) -> StateId | None:
+    return history.common_ancestor(states, lambda state: _parent(state, load))
+
+
 def base_of(named: Sequence[StateId], load: Load) -> StateId | None:
     """Their common ancestor, or the state before the work of their own intents began. The empty
     root is no base, and no state is its own."""
-    base = history.common_ancestor(named, lambda state: _parent(state, load))
+    base = common_ancestor(named, load)
     if base and len(named) == 1:
         base = _above(base, load)
     own = {intent for state in named if state != base for intent in load(state).intents}
@@ -46,7 +50,7 @@ def unless_root(base: StateId | None, load: Load) -> StateId | None:
 def shared_with(head: StateId, base: StateId, load: Load) -> StateId:
     """The nearest of `base` and its ancestors that `head` has too, or else the first of its line.
     Seen from another worktree, all that one has recorded is a single piece of work."""
-    shared = history.common_ancestor([head, base], lambda state: _parent(state, load))
+    shared = common_ancestor([head, base], load)
     return unless_root(shared, load) or beginning(base, load)
 
 
@@ -59,9 +63,9 @@ def start_of_commit(
 ) -> StateId:
     """From a candidate's own base up towards the one that it was judged against, but never past
     what the workspace had: HEAD's line, or a state that Git had moved to."""
-    if history.common_ancestor([own, judged], lambda state: _parent(state, load)) != judged:
+    if common_ancestor([own, judged], load) != judged:
         return own
-    shared = history.common_ancestor([head, own], lambda state: _parent(state, load))
+    shared = common_ancestor([head, own], load)
     for state in climb(own, judged, load):
         if state == shared or commit_of(state) != commit_of(_parent(state, load) or state):
             return state
@@ -85,9 +89,9 @@ def steps_to_apply(
     """The states from where the change begins to the tip, leaving out what `head` already has.
     With no base it begins at the parent, and the root state's at None."""
     parent = _parent(tip, load)
-    fork = history.common_ancestor([base, tip], lambda s: _parent(s, load)) if base else parent
+    fork = common_ancestor([base, tip], load) if base else parent
     line = list(climb(tip, fork, load))
-    shared = head and history.common_ancestor([head, tip], lambda state: _parent(state, load))
+    shared = head and common_ancestor([head, tip], load)
     # If HEAD has all of it, the caller wants back what the workspace has lost.
     if shared and shared in line[1:]:
         return [*reversed(line[: line.index(shared) + 1])]

@@ -27,7 +27,8 @@ class Trial(Struct, frozen=True, kw_only=True):
     """All of a check's commands, run once on one state. `reason` is what that shows on its own, and
     the first `evidence` decided it. `failures` are the numbers of the commands that did not exit
     with 0, each with whether it reported a failing test. `problem` is why a report that was written
-    could not be used, and `changed` are the paths that the commands changed."""
+    could not be used, and `changed` are the paths that the commands changed. `unreached` is a step
+    of a command that its failing tests kept from starting."""
 
     reason: Reason | None
     cause: str = ""
@@ -40,6 +41,7 @@ class Trial(Struct, frozen=True, kw_only=True):
     place: PlaceName | None = None
     unread: tuple[str, ...] = ()
     lacked: tuple[str, ...] = ()
+    unreached: str | None = None
 
     @property
     def failed(self) -> bool:
@@ -145,7 +147,7 @@ class Case(Struct, frozen=True, kw_only=True, dict=True):
         return [
             number
             for number, is_explained in trial.failures.items()
-            if number not in own or number not in before or before[number] > is_explained
+            if number not in own or number not in before or (before[number] and not is_explained)
         ]
 
     def reason_of(self, trial: Trial) -> Reason | None:
@@ -176,13 +178,14 @@ def failing_everywhere(cases: Sequence[Case]) -> list[str]:
     """In the base, and in every candidate that got as far as running them. One that hides its
     failures from the exit code must not invite anybody to excuse them."""
     cases = [case for case in cases if case.base]
-    reports = [
-        case.report.tests
-        for case in cases
-        if case.report and not (case.report.failing and case.base[0].failed > case.trials[0].failed)
-    ]
+    reports = [case.report.tests for case in cases if case.report and not _hides_failures(case)]
     failing = cases[0].failing_in(cases[0].base_report) if cases else []
     outcomes = {
         name: {tests.get(name, "unrun") for tests in reports} - {"unrun"} for name in failing
     }
     return [name for name, found in outcomes.items() if found and found <= FAILING]
+
+
+def _hides_failures(case: Case) -> bool:
+    is_passing_now = case.base[0].failed and not case.trials[0].failed
+    return is_passing_now and bool((case.report or NO_TESTS).failing)

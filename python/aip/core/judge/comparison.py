@@ -92,6 +92,6 @@ def ranked(rows: Sequence[Row], base: StateId | None, cells: Sequence[Cell]) -> 
         rows,
         key=lambda row: (
             _BEST_FIRST.index(row.result),
-            cross.standing(row.state, base, cells, passing),
+            cross.rank(row.state, base, cells, passing),
         ),
     )

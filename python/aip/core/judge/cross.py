@@ -67,7 +67,7 @@ def cell(
     )
 
 
-def standing(
+def rank(
     state: StateId, base: StateId | None, cells: Sequence[Cell], passing: Sequence[StateId]
 ) -> tuple[int, int, bool]:
     """Lower is better: it fails fewer tests of passing rivals, then of others, and then its own

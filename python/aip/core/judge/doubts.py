@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from aip.core import paths
-from aip.core.errors import printable
+from aip.core.errors import listed
 from aip.core.judge.build_files import is_manifest
 from aip.core.judge.reasons import Doubt
 from aip.core.judge.test_paths import is_test_path
-from aip.core.run.languages import is_compiled, language_of, leaves_output
+from aip.core.run.languages import builds_in_tree, is_compiled, language_of, leaves_output
 from aip.core.run.redirect import stem
 
-_NAMED = 3
 _MAKEFILE = re.compile(r"(^|/)(GNUmakefile|[Mm]akefile|[^/]*\.mk)$")
 _NOT_THERE = re.compile(
     r"no such|not found|not a (\w+ )*directory|does(n't| not) (exist|seem|contain)|no rule|ENOENT"
@@ -131,17 +130,26 @@ def disturbed(changed: Sequence[str]) -> Doubt:
     return Doubt(reason="workspace_changed", cause=cause)
 
 
+def to_be_built(run: Observed) -> list[str]:
+    """What the run has read, and must have built if its result is to be about that."""
+    read = (path for path in run.watched if path not in run.unread and not is_test_path(path))
+    return list(filter(builds_in_tree, read))
+
+
+def unbuilt(source: Sequence[str]) -> Doubt:
+    cause = (
+        f"the command reads {listed(source)} but builds nothing, and needs the workspace's old "
+        "build output; use one that builds what it tests"
+    )
+    return Doubt(reason="stale_output", cause=cause)
+
+
 def unconfirmed(deleted: Sequence[str]) -> Doubt:
     cause = (
         f"it deletes {listed(deleted)}, and passes only with the workspace's old build output; "
         "use a command that configures its own build"
     )
     return Doubt(reason="stale_output", cause=cause)
-
-
-def listed(found: Sequence[str]) -> str:
-    more = f" and {len(found) - _NAMED:,} more" if len(found) > _NAMED else ""
-    return ", ".join(map(printable, found[:_NAMED])) + more
 
 
 def stale_suspects(run: Observed, *, build_tracks_inputs: bool) -> set[str]:

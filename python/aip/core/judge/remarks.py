@@ -1,15 +1,19 @@
 """What there is to say about a comparison's rows, in plain words."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
 
-from aip.core.errors import printable
+from aip.core.errors import listed, printable
 from aip.core.judge.comparison import Comparison, Row
-from aip.core.judge.doubts import listed
 from aip.core.names import short
 
-MOVED = "Git's HEAD is not at the base"
-UNSEEN = "so a test that was skipped or left out, or a hidden failure, could go unseen"
+_UNSEEN = "so a test that was skipped or left out, or a hidden failure, could go unseen"
 _TESTS_SHOWN = 5
+
+
+class Note(NamedTuple):
+    kind: Literal["earlier", "git_moved", "unchecked"]
+    text: str
 
 
 def name_of(row: Row) -> str:
@@ -17,8 +21,7 @@ def name_of(row: Row) -> str:
 
 
 def naming(verb: str, names: Sequence[str]) -> list[str]:
-    more = f" and {len(names) - _TESTS_SHOWN:,} more" if len(names) > _TESTS_SHOWN else ""
-    return [f"{verb} {', '.join(names[:_TESTS_SHOWN])}{more}"] if names else []
+    return [f"{verb} {listed(names, _TESTS_SHOWN)}"] if names else []
 
 
 def about(row: Row, base: Row | None) -> Iterator[str]:
@@ -58,14 +61,15 @@ def sight_remarks(
         yield f"tests were skipped, and the copy lacked {listed(lacked)}"
 
 
-def notes(found: Comparison) -> Iterator[str]:
+def notes(found: Comparison) -> Iterator[Note]:
     """About the whole of it."""
-    yield from naming("left out, as earlier work on this intent:", [*map(short, found.earlier)])
+    for text in naming("left out, as earlier work on this intent:", [*map(short, found.earlier)]):
+        yield Note("earlier", text)
     if found.git_moved and found.result == "pass":
-        yield MOVED
+        yield Note("git_moved", "Git's HEAD is not at the base")
     yield from unchecked(row.unchecked for row in found.candidates if row.result == "pass")
 
 
-def unchecked(causes: Iterable[str | None]) -> Iterator[str]:
+def unchecked(causes: Iterable[str | None]) -> Iterator[Note]:
     for cause in dict.fromkeys(filter(None, causes)):
-        yield f"{cause}, {UNSEEN}"
+        yield Note("unchecked", f"{cause}, {_UNSEEN}")

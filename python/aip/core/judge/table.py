@@ -5,17 +5,16 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aip.core.errors import plural, printable
+from aip.core.errors import listed, plural, printable
 from aip.core.judge import test_changes
 from aip.core.judge.case import Case, Trial
-from aip.core.judge.doubts import listed
 from aip.core.judge.reasons import Doubt, Reason, result_of
 from aip.core.judge.test_changes import TestChanges
+from aip.core.judge.test_paths import is_prose
 from aip.core.model.objects import Result
 from aip.core.reports.report import NO_TESTS
 
 _OF_ANOTHER_CHECK = ("change_not_read", "command_not_executable", "dependencies_changed")
-_PROSE = (".md", ".rst", ".adoc")
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -83,7 +82,7 @@ def _undecided(case: Case) -> Doubt | None:
 
 
 def _left_out(case: Case) -> Doubt | None:
-    unseen = [path for path in case.left_out if not path.lower().endswith(_PROSE)]
+    unseen = [path for path in case.left_out if not is_prose(path)]
     if case.policy.allow_unread or not unseen:
         return None
     why = "ignored, not checked out here, or outside AIP's root"
@@ -102,10 +101,13 @@ def _report_failed(case: Case) -> Doubt | None:
 
 def _stopped_at_known_failure(case: Case) -> Doubt | None:
     runs = [*case.trials, *filter(None, [case.rerun])]
-    is_cut = any(t.failed and case.excuses(t) and t.report and not t.report.complete for t in runs)
-    if is_cut and not case.policy.tolerant:
+    excused = [] if case.policy.tolerant else [t for t in runs if t.failed and case.excuses(t)]
+    if any(trial.report and not trial.report.complete for trial in excused):
         remedy = "let it go on, as with --no-fail-fast or --continue-on-collection-errors"
         return Doubt("tests_lost", f"the runner stops at a known failure; {remedy}")
+    if step := next(filter(None, (trial.unreached for trial in excused)), None):
+        remedy = "check that step with a command of its own"
+        return Doubt("tests_lost", f"a known failure keeps '{step}' from starting; {remedy}")
     return None
 
 

@@ -32,6 +32,16 @@ def is_runner_setting(path: str) -> bool:
     return bool(_RUNNER_SETTINGS.search(path))
 
 
+def is_prose(path: str) -> bool:
+    return path.lower().endswith((".md", ".rst", ".adoc"))
+
+
+def may_be_sample(path: str) -> bool:
+    """Whether it lies among the tests and is none, so that it may be invalid on purpose."""
+    name = path.rpartition("/")[2]
+    return is_test_path(path) and not is_test_path(name)
+
+
 def is_test_path(path: str) -> bool:
     """By the languages' conventions."""
     is_data = bool(_TEST_DATA.search(path)) and not language_of(path)
@@ -54,6 +64,9 @@ class TestPaths:
         if not self._has_patterns:
             return is_test_path(path)
         return (is_test_path(path) or self._more.covers(path)) and not self._fewer.covers(path)
+
+    def excepts(self, path: str) -> bool:
+        return self._has_patterns and self._fewer.covers(path)
 
     def may_be_offered(self, path: str) -> bool:
         """Whether it is a module of a Python library that only looks like a test by its name."""

@@ -48,6 +48,9 @@ _BY_EXTENSION: Mapping[str, Language] = {
 }
 
 
+_BUILT_IN_TREE = {"C", "Rust", "Swift", "Java", ".NET", "Cython", "Fortran", "Haskell", "OCaml"}
+
+
 def language_of(path: str) -> Language | None:
     stem, _, extension = paths.split(path)[1].rpartition(".")
     # No run needs a declaration file.
@@ -56,6 +59,11 @@ def language_of(path: str) -> Language | None:
 
 def is_compiled(path: str) -> bool:
     return bool((language := language_of(path)) and language.compiled)
+
+
+def builds_in_tree(path: str) -> bool:
+    """Whether building this file leaves a binary beside the project, and not in a cache."""
+    return bool((found := language_of(path)) and found.name in _BUILT_IN_TREE)
 
 
 def leaves_output(path: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from aip.core import paths
-from aip.core.errors import printable
+from aip.core.errors import listed, printable
 
 SEARCH_PATHS = ("NODE_PATH", "PATH", "PYTHONPATH")
 GIT_PATHS = (
@@ -188,7 +188,7 @@ def wrong_code(
 ) -> str | None:
     """Why a run says nothing about the state, given what it loaded from the workspace."""
     if modules := sorted(modules):
-        return f"recorded Python code was loaded from the workspace: {_first(modules)}"
+        return f"recorded Python code was loaded from the workspace: {listed(modules, 1)}"
     if extensions := sorted(extensions):
         # Cython and mypyc compile a plain module to an extension of the same name.
         compiled = {stem(path) + ".py" for path in extensions}
@@ -199,9 +199,5 @@ def wrong_code(
         )
         if stale:
             name = printable(paths.split(extensions[0])[1])
-            return f"{name} was built in the workspace, but the state differs in {_first(stale)}"
+            return f"{name} was built in the workspace, but the state differs in {listed(stale, 1)}"
     return None
-
-
-def _first(found: Sequence[str]) -> str:
-    return printable(found[0]) + (f" and {len(found) - 1:,} more" if len(found) > 1 else "")

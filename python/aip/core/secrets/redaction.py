@@ -65,7 +65,7 @@ class Redactor:
         secrets = [
             (_raw(spelling), _raw(name))
             for name, value in environment.items()
-            if len(value) >= _SHORTEST and re.search(SECRET_WORDS, name, re.IGNORECASE)
+            if is_secret(name, value)
             for spelling in _spellings(value)
         ]
         self._secrets = sorted(secrets, key=lambda secret: (-len(secret[0]), secret))
@@ -116,6 +116,10 @@ class Redactor:
                 for match in re.finditer(shape, data):
                     first, last = match.span(match.lastindex or 0)
                     yield _Secret(first, last, b"[REDACTED]")
+
+
+def is_secret(name: str, value: str) -> bool:
+    return len(value) >= _SHORTEST and bool(re.search(SECRET_WORDS, name, re.IGNORECASE))
 
 
 def _spellings(value: str) -> set[str]:

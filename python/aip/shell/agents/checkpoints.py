@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from aip.core import limits, paths
 from aip.core.agents import turns
 from aip.core.agents.turns import Objection, Turn, TurnEnd
+from aip.core.errors import AipError
 from aip.core.model import effects
 from aip.core.model.ids import StateId
 from aip.shell.agents.memory import Memory
@@ -51,7 +52,15 @@ def end(
     with memory.holding(key):
         turn = (memory.get(key, Turn) or Turn()).ending(resumed=resumed)
         base = turn.base if turn.base and store.has(turn.base) else store.head()
-        state = recording.checkpoint(store, workspace, lambda _: turn.title)
+        try:
+            state = recording.checkpoint(store, workspace, lambda _: turn.title)
+        except AipError as error:
+            if not (gate and turns.is_to_blame(turn, error)):
+                raise
+            turn = turns.unrecorded(turn, TurnEnd(state=base, base=base), error)
+            memory.put(key, turn)
+            assert turn.last
+            return turn.last
         turn, tree = replace(turn, base=base), store.tree_of(state)
         if turn.last and turn.is_repeated(tree, hook):
             memory.put(key, replace(turn, answered=(*turn.answered, hook)))

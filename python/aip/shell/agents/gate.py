@@ -7,15 +7,15 @@ from aip.core.agents import objections
 from aip.core.agents.turns import Objection
 from aip.core.errors import AipError
 from aip.core.judge import further_runs, table
-from aip.core.judge.case import Trial, alone
+from aip.core.judge.case import Trial
 from aip.core.judge.reasons import RAN_TO_THE_END
 from aip.core.judge.table import Finding
 from aip.core.judge.verification import VerifyOptions
 from aip.core.model.ids import EvidenceId, StateId
 from aip.core.model.objects import ExecutedEvidence
 from aip.shell.agents.memory import Memory
-from aip.shell.checks.configured import Checks, checks_of
-from aip.shell.checks.judging import Judge, config_of
+from aip.shell.checks.configured import checks_of
+from aip.shell.checks.judging import config_of
 from aip.shell.checks.phases import Phases
 from aip.shell.interop.bases import Bases
 from aip.shell.places.place import Subject
@@ -42,7 +42,12 @@ def examine(
         return objections.remark(f"this turn was not checked; {how}:", checks.refused)
     judge = checks.judge(context, bases, base, asked)
     judge.job = replace(judge.job, keep_going=True)
-    found = _objection(context, judge, checks, base, state, began)
+    with open_stage(context, "check", [command.argv for command in checks.commands]) as stage:
+        judge.sit_at(stage)
+        found = _hidden(store, stage, base, state, began) if began else None
+        found = found or _objection(
+            context, Phases(context, stage, judge, checks.texts), base, state
+        )
     if _edits_the_gate(store, base, state):
         edit = f"this turn changed the checks in {paths.CONFIG_FILE}, which counts from the next"
         return (
@@ -52,34 +57,23 @@ def examine(
 
 
 def _objection(
-    context: RunContext,
-    judge: Judge,
-    checks: Checks,
-    base: StateId,
-    state: StateId,
-    began: float | None,
+    context: RunContext, phases: Phases, base: StateId, state: StateId
 ) -> Objection | None:
-    store, memory = context.store, Memory(context.store.layout)
-    with open_stage(context, "check", [command.argv for command in checks.commands]) as stage:
-        if began and (hidden := _hidden(store, stage, base, state, began)):
-            return hidden
-        judge.sit_at(stage)
-        phases, rulings = Phases(context, stage, judge, checks.texts), []
+    store, memory, judge = context.store, Memory(context.store.layout), phases.judge
 
-        def key(subject: StateId) -> str:
-            return f"{_RUN} {store.tree_of(subject)} {stage.cwd} {judge.job}"
+    def key(subject: StateId) -> str:
+        return f"{_RUN} {store.tree_of(subject)} {judge.directory} {judge.job}"
 
-        own = phases.trial(Subject(state=state, bases=[base]), compiled=True)
-        case, ran = judge.case(state, [own], base, []), {state: own}
-        if not phases.stopper and (own.failed or further_runs.wants_base(case)):
-            before = memory.get(key(base), Trial, _FRESH_SECONDS)
-            if not (before and all(map(store.has, before.evidence))):
-                before = ran[base] = phases.trial(Subject(state=base))
-                rulings.append(phases.ruling(base, None, alone([before], judge.policy)))
-            case = judge.case(state, [own], base, [before])
-        lenient = replace(case, policy=replace(judge.policy, tolerant=True))
-        lenient = phases.with_reruns(state, lenient, base)
-        judge.keep([*rulings, phases.ruling(state, base, replace(lenient, policy=judge.policy))])
+    own = phases.trial(Subject(state=state, bases=[base]), compiled=True)
+    case, ran = judge.case(state, [own], base, []), {state: own}
+    if not phases.stopper and (own.failed or further_runs.wants_base(case)):
+        before = memory.get(key(base), Trial, _FRESH_SECONDS)
+        if not (before and all(map(store.has, before.evidence))):
+            before = ran[base] = phases.base_trial(base)
+        case = judge.case(state, [own], base, [before])
+    lenient = replace(case, policy=replace(judge.policy, tolerant=True))
+    lenient = phases.with_reruns(state, lenient, base)
+    phases.keep(phases.ruling(state, base, replace(lenient, policy=judge.policy)))
     if context.cancelled:
         raise AipError("interrupted", "the checks were cancelled")
     memory.forget(_RUN, _FRESH_SECONDS)

@@ -9,6 +9,7 @@ import msgspec
 
 from aip.core import limits
 from aip.core.judge.reasons import STOPPED, Reason
+from aip.core.judge.test_paths import may_be_sample
 from aip.core.model.ids import EvidenceId, StateId
 from aip.core.run.command import Command
 from aip.core.run.redirect import is_interpreter, named_programs
@@ -56,6 +57,7 @@ def check(runner: Runner[Place], baseline: StateId | None) -> GateFailure | None
         (path, before.id if before and before.kind != "link" else None)
         for path, before, after in deltas
         if path.endswith(".py")
+        and not may_be_sample(path)
         and after
         and after.kind != "link"
         and not (before and before.id == after.id)

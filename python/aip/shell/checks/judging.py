@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from aip.core import limits, names, paths
 from aip.core.errors import AipError, printable
-from aip.core.judge import alterations, further_runs, reasons
+from aip.core.judge import alterations, further_runs, reasons, test_data
 from aip.core.judge.alterations import Edit, Sight
 from aip.core.judge.case import Case, Policy, Trial, alone
 from aip.core.judge.table import Finding
@@ -135,7 +135,11 @@ class Judge:
         rewritten = [
             path for path in sorted(changed) if store.forest.find(store.tree_of(state), path)
         ]
-        found = alterations.alterations_of(deltas, self.sight(before), rewritten)
+        sight = self.sight(before)
+        if not trials[0].failed or trials[0].explained:
+            data = test_data.among(deltas, store.forest, store.tree_of(base), sight)
+            sight = replace(sight, data=set(data))
+        found = alterations.alterations_of(deltas, sight, rewritten)
         return Case(
             trials=trials,
             base=before,

@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from aip.core.errors import AipError
 from aip.core.judge import table
-from aip.core.judge.case import Case, Trial
+from aip.core.judge.case import Case, Trial, alone
 from aip.core.judge.table import Finding
 from aip.core.judge.verification import CommandResult, Phase, status_of
-from aip.core.model.ids import EvidenceId, StateId
+from aip.core.model.ids import EvidenceId, JudgementId, StateId
 from aip.shell.checks import compile_gate
 from aip.shell.checks.judging import Judge, Ruling
 from aip.shell.checks.trials import CANCELLED, run_job
@@ -25,8 +25,9 @@ class Phases:
     def __init__(
         self, context: RunContext, stage: Stage, judge: Judge, texts: Sequence[str]
     ) -> None:
-        self._context, self._stage, self._judge, self._texts = context, stage, judge, texts
+        self._context, self._stage, self.judge, self._texts = context, stage, judge, texts
         self._results: dict[EvidenceId, tuple[int, StateId, CommandResult]] = {}
+        self._unkept: list[Ruling] = []
         self.stopper: compile_gate.GateFailure | None = None
 
     def trial(self, subject: Subject, *, compiled: bool = False) -> Trial:
@@ -38,7 +39,7 @@ class Phases:
             return not (compiled and self.stopper)
 
         try:
-            outcome = run_job(self._context, self._stage, subject, self._judge.job, compiles)
+            outcome = run_job(self._context, self._stage, subject, self.judge.job, compiles)
         except AipError as error:
             if error.code != "interrupted":
                 raise
@@ -49,8 +50,18 @@ class Phases:
             return Trial(reason=stopper.reason, evidence=(stopper.evidence,), failures={0: False})
         return Trial(reason="no_verify_commands")
 
+    def base_trial(self, base: StateId) -> Trial:
+        """What it shows is stored by the next `keep`."""
+        trial = self.trial(Subject(state=base))
+        self._unkept.append(self.ruling(base, None, alone([trial], self.judge.policy)))
+        return trial
+
+    def keep(self, *rulings: Ruling) -> dict[StateId, JudgementId]:
+        every, self._unkept = [*self._unkept, *rulings], []
+        return self.judge.keep(every)
+
     def with_reruns(self, state: StateId, case: Case, base: StateId | None) -> Case:
-        held = self._judge.with_reruns({state: case}, base, lambda each: [*map(self.trial, each)])
+        held = self.judge.with_reruns({state: case}, base, lambda each: [*map(self.trial, each)])
         return held[state]
 
     def _save(self, number: int, run: Run) -> EvidenceId:
@@ -77,7 +88,7 @@ class Phases:
 
     def ruling(self, state: StateId, base: StateId | None, case: Case) -> Ruling:
         """A failure is a verdict only for the commands that failed."""
-        finding, commands = table.judge(case), self._judge.job.commands
+        finding, commands = table.judge(case), self.judge.job.commands
         results = self.results(case.trials[0]) if finding.result == "fail" else {}
         failed = [commands[number] for number, result in results.items() if result.status == "fail"]
         return Ruling(state, base, case, finding, failed)

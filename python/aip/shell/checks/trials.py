@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aip.core.judge import test_changes
+from aip.core.judge.build_files import step_after_tests
 from aip.core.judge.case import Trial
 from aip.core.judge.verification import worst
 from aip.core.model.ids import EvidenceId
@@ -48,6 +49,7 @@ class Outcome(NamedTuple):
         reason = worst([run.reason for run in runs])
         decisive = next(number for number, run in enumerate(runs) if run.reason == reason)
         failed = _failed_reports(self)
+        later_steps = (step_after_tests(runs[number].evidence.argv) for number in failed)
         has_exited = all(run.evidence.termination == "exited" for run in runs)
         return Trial(
             reason=reason,
@@ -61,6 +63,7 @@ class Outcome(NamedTuple):
             place=last.place,
             unread=last.unread,
             lacked=last.lacked,
+            unreached=next(filter(None, later_steps), None),
         )
 
 

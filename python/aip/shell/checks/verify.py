@@ -8,12 +8,11 @@ from msgspec.structs import replace
 
 from aip.core import paths
 from aip.core.errors import AipError, printable
-from aip.core.judge import candidates, further_runs, verification
+from aip.core.judge import candidates, further_runs, table, verification
 from aip.core.judge.case import alone, failing_everywhere, unchecked
 from aip.core.judge.verification import Phase, Verification, VerifyOptions, status_of
 from aip.core.model.ids import StateId
 from aip.shell.checks.configured import checks_of
-from aip.shell.checks.judging import Judge
 from aip.shell.checks.phases import Phases
 from aip.shell.interop.resolver import Resolver
 from aip.shell.places.place import Subject
@@ -56,7 +55,7 @@ def verify(
             _require_program(store, stage, state, argv[0])
         judge.sit_at(stage)
         phases = Phases(context, stage, judge, checks.texts)
-        found = _verified(phases, judge, state, base, gated=bool(argvs) and not asked.no_baseline)
+        found = _verified(phases, state, base, gated=bool(argvs) and not asked.no_baseline)
     return replace(found, checks_edited=checks.edited, cwd=stage.cwd or ".", no_view=stage.no_view)
 
 
@@ -82,30 +81,19 @@ def _require_program(store: Store, stage: Stage, state: StateId, program: str) -
     raise AipError("program-not-found", message, hint, arguments=("run",))
 
 
-def _verified(
-    phases: Phases, judge: Judge, state: StateId, base: StateId | None, *, gated: bool
-) -> Verification:
-    baseline = None
+def _verified(phases: Phases, state: StateId, base: StateId | None, *, gated: bool) -> Verification:
+    baseline, judge = None, phases.judge
     conclude = partial(Verification, state=state, base=base)
-    before = [phases.trial(Subject(state=base))] if base and gated else []
+    before = [phases.base_trial(base)] if base and gated else []
     if base and before:
-        ruling = phases.ruling(base, None, alone(before, judge.policy))
-        baseline = phases.phase(base, before[0], ruling.finding)
-        judge.keep([ruling])
+        baseline = phases.phase(base, before[0], table.judge(alone(before, judge.policy)))
+        phases.keep()
         if reason := verification.gate(baseline):
             return conclude(status=status_of(reason), reason=reason, baseline=baseline)
     trials = [phases.trial(Subject(state=state, bases=[base] if base else []), compiled=True)]
-    case, rulings = judge.case(state, trials, base, before), []
-    if (
-        base
-        and not before
-        and trials[0].evidence
-        and not phases.stopper
-        and further_runs.wants_base(case)
-    ):
-        before = [phases.trial(Subject(state=base))]
-        rulings.append(phases.ruling(base, None, alone(before, judge.policy)))
-        case = judge.case(state, trials, base, before)
+    case, has_run = judge.case(state, trials, base, before), trials[0].evidence
+    if base and not (before or phases.stopper) and has_run and further_runs.wants_base(case):
+        case = judge.case(state, trials, base, [phases.base_trial(base)])
     case = phases.with_reruns(state, case, base)
     ruling = phases.ruling(state, base, case)
     after = phases.phase(state, trials[0], ruling.finding)
@@ -115,7 +103,7 @@ def _verified(
         baseline=baseline,
         after=after,
         rerun=phases.rerun_phase(case),
-        judgement=judge.keep([*rulings, ruling]).get(state),
+        judgement=phases.keep(ruling).get(state),
         test_paths=case.alterations.tests,
         tests=ruling.finding.tests if base else None,
         unchecked=unchecked(case) if base and after.commands else None,

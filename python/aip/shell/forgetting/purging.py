@@ -11,6 +11,7 @@ from aip.core.model import validity
 from aip.core.model.ids import ObjectId, StateId
 from aip.core.model.objects import Entry, Evidence, State
 from aip.core.results.types import Purging
+from aip.core.secrets import credentials, quotes
 from aip.shell.places import homes
 from aip.shell.places.homes import CopyHome
 from aip.shell.store import queries, retention
@@ -24,8 +25,6 @@ from aip.shell.workspace.tombstones import files_below
 
 _LEFTOVERS = ("staging", "displaced", "seen-rules", "merge-", "rules-")
 """What a worktree's private directory can have of recorded files."""
-_QUOTABLE = range(16, 64 << 10)
-"""The sizes of files that are looked for in output. A shorter one could be there by chance."""
 
 
 def purge(store: Store, wanted: Sequence[str], *, dry_run: bool) -> Purging:
@@ -51,7 +50,7 @@ def purge(store: Store, wanted: Sequence[str], *, dry_run: bool) -> Purging:
     doomed = {key: path for key, path in inside.items() if key not in outside}
     overlapping = {outside[key] for key in theirs.having(store.parts_of(doomed).places)}
     states, stored = _needing(store, wanted, doomed), store.sizes(doomed)
-    quoted = {key: path for key, path in doomed.items() if path in wanted and key in stored}
+    quoted = _quotes(store, wanted, doomed)
     outputs = _quoting(store, states, quoted, outside.keys() | doomed.keys())
     tombstones = {names.PURGED + key: path for key, path in (doomed | outputs).items()}
     tombstones |= {names.PURGED_PATH + path: "purged" for path in wanted if path in met}
@@ -104,16 +103,25 @@ def _needing(store: Store, wanted: Sequence[str], doomed: Collection[ObjectId]) 
     return sorted(state for state in store.states() if any(needs(state, top) for top in wanted))
 
 
-def _quoting(
-    store: Store, states: Sequence[StateId], quoted: Mapping[ObjectId, str], spared: Set[ObjectId]
-) -> dict[ObjectId, str]:
-    """The outputs of runs of these states that have the whole text of a file."""
-    texts = {}
-    for key, size in store.sizes(quoted).items():
+def _quotes(
+    store: Store, wanted: Sequence[str], doomed: Mapping[ObjectId, str]
+) -> dict[bytes, str]:
+    """Of the files that were named, and of credentials in the directories that were."""
+    found: dict[bytes, str] = {}
+    for key, size in store.sizes(doomed).items():
+        path = doomed[key]
         with suppress(AipError):
-            if size in _QUOTABLE and len(text := store.read(key).strip()) in _QUOTABLE:
-                texts[text] = f"output that quoted {quoted[key]}"
-    runs = [key for state in states for key in store.evidence(state)] if texts else []
+            content = store.read(key) if size <= quotes.LARGEST_FILE else b""
+            if path in wanted or credentials.suspicion(path, content):
+                found |= dict.fromkeys(quotes.of_file(content), path)
+    return found
+
+
+def _quoting(
+    store: Store, states: Sequence[StateId], quoted: Mapping[bytes, str], spared: Set[ObjectId]
+) -> dict[ObjectId, str]:
+    """The outputs of runs of these states that have any of those texts."""
+    runs = [key for state in states for key in store.evidence(state)] if quoted else []
     outputs = {
         key
         for run in store.load_by_id(runs, Evidence).values()
@@ -123,7 +131,8 @@ def _quoting(
     for key in store.sizes(outputs - spared):
         with suppress(AipError):
             content = store.read(key)
-            found.update((key, what) for text, what in texts.items() if text in content)
+            if path := next((path for text, path in quoted.items() if text in content), None):
+                found[key] = f"output that quoted {path}"
     return found
 
 

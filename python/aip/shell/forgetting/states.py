@@ -77,7 +77,7 @@ def collect(store: Store, *, at_once: bool, dry_run: bool) -> Reclaiming:
         if names.is_own(k, names.HEAD) or k.startswith(names.LABEL)
     }
     wanted.update(state for each in retention.checkpoints(named).values() for state in each.states)
-    standing = retention.standing(named)
+    standing = retention.behind_verdicts(named)
     unneeded = catalogue.expired(wanted, standing)
     # A state of format 1 has no date, so its days count from now.
     made = {state: named.get(names.MADE + state, today) for state in unneeded}

@@ -54,7 +54,7 @@ def commit(store: Store, workspace: Workspace, bases: Bases, request: CommitRequ
             base = request.start or bases.to_commit(state)
             builder = CommitBuilder(store, workspace, revisions, scratch, base=base, tip=state)
             content = _first_with_changes(builder, _parents(store, revisions, request, base))
-    standing = verdicts.standing(store, state)
+    standing = verdicts.of_state(store, state)
     start = base and store.tree_of(base)
     elsewhere = [each for each in standing if each.base and store.tree_of(each.base) != start]
     message = commit_message.with_trailers(text, state, standing, elsewhere, len(content.left_out))

@@ -118,7 +118,7 @@ def gather(
         yield Contents(
             comparison=found,
             command=shlex.join(redactor.texts(argv)),
-            notes=[*_waivers(store, found), *remarks.notes(found)],
+            notes=[*_waivers(store, found), *(note.text for note in remarks.notes(found))],
             parts=parts,
             columns=[column for column, _ in runs],
             bands=bands,

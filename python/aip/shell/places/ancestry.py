@@ -51,7 +51,7 @@ def surround(root: str, copy: str, builds: Sequence[str]) -> None:
             names = set(os.listdir(level)) - {own, paths.GIT_DIR, paths.STORE_DIR}
             for name in names if len(names) <= _CROWD else names.intersection(_LOOKED_FOR):
                 if name == "node_modules" and (
-                    packages := _led_packages(f"{level}/{name}", root, copy)
+                    packages := _redirected_packages(f"{level}/{name}", root, copy)
                 ):
                     for package, target in packages.items():
                         make_link(target, f"{twin}/{name}/{package}")
@@ -59,11 +59,11 @@ def surround(root: str, copy: str, builds: Sequence[str]) -> None:
                     os.symlink(f"{level}/{name}", f"{twin}/{name}")
 
 
-def _led_packages(modules: str, root: str, copy: str) -> dict[str, str]:
+def _redirected_packages(modules: str, root: str, copy: str) -> dict[str, str]:
     """Where each package should lead, if the workspace is among them."""
     packages = packages_in(modules)
     real = {package: os.path.realpath(package) for package in packages}
-    led = {
+    moved = {
         p: copy + target[len(root) :] for p, target in real.items() if paths.within(target, root)
     }
-    return {os.path.relpath(p, modules): led.get(p, p) for p in packages} if led else {}
+    return {os.path.relpath(p, modules): moved.get(p, p) for p in packages} if moved else {}

@@ -10,7 +10,7 @@ from os.path import dirname, isdir, isfile, join, realpath
 
 from aip.core import paths
 from aip.core.run import placement, redirect
-from aip.core.run.leading import led
+from aip.core.run.path_moves import redirected
 from aip.shell.places.redirection.pythons import sites_of
 from aip.shell.places.redirection.search_paths import children_of, names_in, read_text
 from aip.shell.places.survey import Survey
@@ -210,4 +210,4 @@ def is_configured_for(root: str, directory: str) -> bool:
     if os.path.lexists(f"{directory}/{paths.GIT_DIR}"):
         return False
     texts = (read_text(f"{directory}/{name}", 1 << 20) for name in _BUILD_FILES)
-    return any(led(text, {root: ""}) != text for text in texts)
+    return any(redirected(text, {root: ""}) != text for text in texts)

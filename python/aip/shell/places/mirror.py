@@ -12,7 +12,7 @@ from contextlib import suppress
 from aip.core import paths
 from aip.core.errors import AipError
 from aip.core.run.ignored_paths import names_its_place
-from aip.core.run.leading import led
+from aip.core.run.path_moves import redirected
 from aip.shell.system.progress import phase
 from aip.shell.system.removal import remove_tree
 from aip.shell.system.space import require_space
@@ -129,7 +129,7 @@ class Mirror:
             return False
         with open(origin, "rb") as file:
             text = os.fsdecode(file.read())
-        if "\0" in text or (moved := led(text, self._moves)) == text:
+        if "\0" in text or (moved := redirected(text, self._moves)) == text:
             return False
         with open(target, "xb") as file:
             file.write(os.fsencode(moved))

@@ -19,6 +19,7 @@ from aip.core.model.trees import Delta
 from aip.core.run.languages import language_of
 from aip.core.run.placement import Mount
 from aip.core.workspace.observation import Settings
+from aip.shell.places.binaries import has_binary
 from aip.shell.places.homes import CopyHome
 from aip.shell.places.read_check import ReadCheck
 from aip.shell.places.stage import Stage
@@ -114,6 +115,11 @@ class Place(ABC):
     def build_tracks_inputs(self) -> bool:
         """Whether the runs used a build tool that notices headers, flags and deleted source."""
         return False
+
+    def left_binaries_stale(self, began: int) -> bool:
+        """Whether old ones are in sight, and the commands have made none since that time."""
+        old = [os.path.join(self.stage.source.root, path) for path in self.old_output]
+        return bool(old) and not has_binary(self.output_paths(), since=began) and has_binary(old)
 
     def old_output_has(self, patterns: Collection[str]) -> bool:
         tops = [os.path.join(self.stage.source.root, path) for path in self.old_output]

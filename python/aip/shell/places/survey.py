@@ -11,6 +11,7 @@ from aip.core.model.ids import TreeId
 from aip.core.model.objects import Entry
 from aip.core.model.trees import Delta
 from aip.core.run.ignored_paths import Role, is_litter, role_of
+from aip.shell.places.redirection.search_paths import entries_of
 from aip.shell.store.store import Store
 from aip.shell.system import files
 from aip.shell.workspace import listings, scopes
@@ -59,7 +60,7 @@ def take_survey(store: Store, workspace: Workspace) -> Survey:
             raise
         cause = files.describe(error) if isinstance(error, OSError) else error.message
         known = roles(
-            [n + "/" * os.path.isdir(f"{workspace.root}/{n}") for n in os.listdir(workspace.root)]
+            [paths.marked(each.name, each.is_dir()) for each in entries_of(workspace.root)]
         )
         ignored = {p: role for p, role in known.items() if role not in ("other", "module")}
         return Survey(ignored=ignored, problem=cause.replace("\n  ", ": "))

@@ -44,11 +44,13 @@ def run_with_reports(
     with ExitStack() as stack:
         kit = Kit(place, stack.enter_context(place.scratch("reports")))
         kit.enter_virtualenvs(stack)
+        kit.watch_modules()
         if keep_going:
             kit.ask_to_keep_going()
         began = os.stat(kit.spool).st_mtime_ns
 
         def attach(redactor: Redactor) -> dict[str, bytes]:
+            place.reads.pass_over(kit.passed_over())
             for path in _matching(place, start, named):
                 if files.identity(path) != before.get(path):
                     gathering.read(path, adapters.for_named(path))

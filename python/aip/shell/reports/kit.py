@@ -5,14 +5,16 @@ import os
 import re
 import shutil
 import sys
+from binascii import crc32
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
+import msgspec
 from msgspec.structs import replace
 
 from aip.core import limits, paths
 from aip.shell.places.place import Place, Route
-from aip.shell.places.redirection.search_paths import write_text
+from aip.shell.places.redirection.search_paths import read_text, write_text
 from aip.shell.run.warden import find_program
 
 _HOOKS = os.path.dirname(__file__) + "/hooks"
@@ -39,6 +41,20 @@ class Kit:
         os.mkdir(self.spool)
         for name in ("sitecustomize.py", "aip_python.py", "aip_node.cjs"):
             shutil.copyfile(f"{_HOOKS}/{name}", f"{home}/{name}")
+
+    def watch_modules(self) -> None:
+        """Python's hook finds out whether an installed copy stood in for any of these."""
+        place, store = self._place, self._place.store
+        modules = [path for path in place.watched if path.endswith(".py")]
+        entries = {
+            path: e.id for path in modules if (e := store.forest.find(place.record.tree, path))
+        }
+        checksums = map(crc32, store.read_many(list(entries.values())))
+        with open(f"{self._home}/watched", "wb") as file:
+            file.write(msgspec.json.encode(dict(zip(entries, checksums, strict=True))))
+
+    def passed_over(self) -> set[str]:
+        return set(read_text(f"{self._home}/passed-over").split("\0")) & {*self._place.watched}
 
     def enter_virtualenvs(self, stack: ExitStack) -> None:
         """There the hook loads whatever becomes of PYTHONPATH. Only a private one is written."""

@@ -30,13 +30,15 @@ class Examined(Struct, Generic[T], frozen=True, kw_only=True):
 
 
 class _Outcome(Struct, Generic[T], frozen=True, kw_only=True):
-    """`seen` is None if the commands did not all run to their end."""
+    """`seen` is None if the commands did not all run to their end. They read the `unbuilt` source,
+    but built nothing, although old binaries were in sight."""
 
     value: T
     runs: Sequence[Run]
     seen: doubts.Observed | None = None
     doubt: Doubt | None = None
     may_be_stale: bool = False
+    unbuilt: Sequence[str] = ()
 
 
 class Script(Struct, Generic[T], frozen=True, kw_only=True):
@@ -52,10 +54,13 @@ def examine(context: RunContext, stage: Stage, subject: Subject, script: Script[
     outcome = _undisturbed(context, stage, subject, script, place_for(stage))
     if stage.uses_views and outcome.seen and placement.met_overlay_limit(outcome.seen.output):
         outcome = _undisturbed(context, stage, subject, script, place_for(stage, may_view=False))
-    if (warm := outcome.seen) and outcome.may_be_stale:
+    if (warm := outcome.seen) and (outcome.may_be_stale or outcome.unbuilt):
         without = replace(subject, without_output=True)
         cold = _undisturbed(context, stage, without, script, place_for(stage))
-        if not cold.doubt:
+        is_lost_cold = warm.passed and cold.seen and not (cold.seen.passed or outcome.may_be_stale)
+        if outcome.unbuilt and (cold.doubt or is_lost_cold):
+            outcome = replace(outcome, doubt=doubts.unbuilt(outcome.unbuilt))
+        elif not cold.doubt:
             outcome = cold
         elif warm.passed and warm.deleted and not outcome.doubt:
             outcome = replace(outcome, doubt=doubts.unconfirmed(warm.deleted))
@@ -74,11 +79,12 @@ def _undisturbed(
     """Each new view is cut off from the paths that disturbed the last."""
     for tries in count(1):
         with open_runner(context, stage, subject, kind) as runner:
+            began = time.time_ns()
             value, place, runs = script.run(runner), runner.place, runner.runs
             if not runs or any(run.reason not in (None, "command_failed") for run in runs):
                 return _Outcome(value=value, runs=runs)
             if not (changed := place.disturbed_by()):
-                return _assessed(script, value, runs, place)
+                return _assessed(script, value, runs, place, began)
         if tries == _MOST_TRIES:
             break
         if tries > 1:
@@ -87,14 +93,21 @@ def _undisturbed(
     return _Outcome(value=value, runs=runs, doubt=doubts.disturbed(changed))
 
 
-def _assessed(script: Script[T], value: T, runs: Sequence[Run], place: Place) -> _Outcome[T]:
+def _assessed(
+    script: Script[T], value: T, runs: Sequence[Run], place: Place, began: int
+) -> _Outcome[T]:
     seen = _observed(place, [] if script.excusable(value) else [run for run in runs if run.reason])
     suspects = doubts.stale_suspects(seen, build_tracks_inputs=place.build_tracks_inputs())
+    doubt = doubts.doubt_about(seen, allow_unread=script.allow_unread)
+    # Source that does not compile leaves no binary either, but then no test is reported.
+    has_tested = seen.passed or any(run.evidence.attachments for run in runs)
+    source = doubts.to_be_built(seen) if has_tested and not (doubt or script.allow_unread) else []
     return _Outcome(
         value=value,
         runs=runs,
         seen=seen,
-        doubt=doubts.doubt_about(seen, allow_unread=script.allow_unread),
+        doubt=doubt,
+        unbuilt=source if source and place.left_binaries_stale(began) else (),
         may_be_stale=place.old_output_has(suspects),
     )
 

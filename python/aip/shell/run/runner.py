@@ -23,7 +23,7 @@ from aip.core.run.command import (
     head_and_tail,
     result_of,
 )
-from aip.core.run.leading import led
+from aip.core.run.path_moves import redirected
 from aip.core.run.placement import Purpose
 from aip.core.secrets.redaction import Captured, Redactor
 from aip.shell.places.place import Place, Route, Subject
@@ -134,7 +134,7 @@ class Runner(Generic[P]):
     def recordable_each(self, texts: Sequence[str], redactor: Redactor) -> list[str]:
         moves, joined = {self.place.root: ".", self.place.home.path: ".."}, "\n".join(texts)
         has_paths = any(origin in joined for origin in moves)
-        return redactor.texts([led(text, moves) for text in texts] if has_paths else texts)
+        return redactor.texts([redirected(text, moves) for text in texts] if has_paths else texts)
 
     def directory(self, path: str) -> str:
         return os.path.normpath(os.path.join(self.place.root, path))

@@ -28,7 +28,6 @@ from aip.shell.system import engine
 from aip.shell.system.engine import PlaceRow
 from aip.shell.system.progress import Tick, phase
 
-_LARGEST_PART = 128 << 10
 _BATCH = 32_768
 _OBJECTS_PER_TICK = 1024
 _KEPT_ENTRIES = 1_500_000
@@ -108,7 +107,7 @@ class Graph:
         """The audit of every artifact runs beside the walk."""
         every = list(self._locator.every_artifact())
         # Checking an artifact checks its parts, which take a moment to find. None is this large.
-        self.artifacts.add([row for row in every if row[-1] > _LARGEST_PART])
+        self.artifacts.add([row for row in every if row[-1] > engine.LARGEST_PART])
         self.artifacts.reach_all()
         first = self.artifacts.audit(self._packs.fd, True)
         self._follow_parts(self.artifacts.parted())

@@ -64,7 +64,7 @@ def choose(
     has_failed = verdicts.results(store, state).get(state) == "fail"
     if has_failed and not force:
         failed = [
-            c for v in verdicts.standing(store, state) if v.result == "fail" for c in v.commands
+            c for v in verdicts.of_state(store, state) if v.result == "fail" for c in v.commands
         ]
         message = itemize(f"{names.short(state)} failed its check", failed)
         raise AipError("failed-state", message, "`force` chooses it all the same")

@@ -140,7 +140,7 @@ def state(store: Store, identity: StateId) -> StateInfo:
     return StateInfo(
         **msgspec.structs.asdict(entry),
         commit=commit_of(store, identity),
-        verdicts=verdicts.standing(store, identity),
+        verdicts=verdicts.of_state(store, identity),
         evidence=evidence(store, identity),
         decisions=made,
     )
@@ -239,7 +239,7 @@ def log(store: Store, subject: ObjectId, *, stderr: bool, tail: int | None) -> L
 
 
 def _telling_run(store: Store, state: StateId) -> EvidenceId:
-    standing = verdicts.standing(store, state)
+    standing = verdicts.of_state(store, state)
     worst = verdicts.results(store, state).get(state)
     runs = [each.evidence[0] for each in standing if each.result == worst]
     # A check of its code with other tests is evidence about a derived child.

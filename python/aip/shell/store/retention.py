@@ -64,7 +64,7 @@ def names_of(gone: Collection[ObjectId], named: Mapping[str, str]) -> list[str]:
     ]
 
 
-def standing(named: Mapping[str, str]) -> set[ObjectId]:
+def behind_verdicts(named: Mapping[str, str]) -> set[ObjectId]:
     """The judgements and the evidence behind verdicts."""
     found = (value for name, value in named.items() if name.startswith(names.VERDICT))
     return {ObjectId(value.rpartition(" ")[2]) for value in found}

@@ -55,7 +55,7 @@ def _is_superseded(store: Store, state: StateId) -> bool:
     return bool(store.name(verdicts.name_of(state, argv, old[-1].directory)))
 
 
-def standing(store: Store, state: StateId) -> list[VerdictInfo]:
+def of_state(store: Store, state: StateId) -> list[VerdictInfo]:
     """Oldest first."""
     found = filter(None, map(verdicts.parse, store.names(f"{names.VERDICT}{state}/").values()))
     infos = [_info(store, verdict) for verdict in set(found) if store.has(verdict.source)]

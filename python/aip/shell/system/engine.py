@@ -2,6 +2,7 @@
 
 from aip._native import (
     ARTIFACT_CODE,
+    LARGEST_PART,
     LINK_MODE,
     OPENING,
     PARTED_CODE,
@@ -35,6 +36,7 @@ from aip._native import (
 
 __all__ = [
     "ARTIFACT_CODE",
+    "LARGEST_PART",
     "LINK_MODE",
     "OPENING",
     "PARTED_CODE",

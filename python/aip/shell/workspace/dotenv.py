@@ -37,7 +37,7 @@ def redactor_for(root: str, directories: Mapping[str, CachedDirectory]) -> Redac
     below = [
         paths.join(path, name)
         for path, each in directories.items()
-        if b".env" in each[-1]
+        if b".env" in each[listings.LEFT_OUT]
         for name in listings.left_out_of(each)
     ]
     every = dict.fromkeys([*os.listdir(root), *below])

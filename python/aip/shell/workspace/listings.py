@@ -17,6 +17,7 @@ CachedDirectory = tuple[bytes, bytes, bytes, bytes, bytes]
 """Its stamp, its files' NUL-terminated names, their stamps, its subdirectories' names, and the
 marked names that are left out. Those that Git was not asked about start with "/"."""
 
+LEFT_OUT = 4
 UNTRUSTED = bytes(STAMP_BYTES)
 UNKNOWN: CachedDirectory = (UNTRUSTED, b"", b"", b"", b"")
 

@@ -51,7 +51,9 @@ class ScanResult(Struct, frozen=True, kw_only=True):
     @property
     def projects(self) -> list[str]:
         """The directories below the root that are checkouts or repositories of their own."""
-        leaving_out = [(path, each) for path, each in self.cache.directories.items() if each[-1]]
+        # Most leave nothing out, which is quicker to see.
+        every = self.cache.directories.items()
+        leaving_out = [(path, each) for path, each in every if each[listings.LEFT_OUT]]
         return sorted(path for path, each in leaving_out if path and listings.holds_project(each))
 
     def files(

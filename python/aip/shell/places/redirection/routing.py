@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from aip.core import paths
 from aip.core.errors import printable
-from aip.core.run.leading import absolute_paths, led
+from aip.core.run.path_moves import absolute_paths, redirected
 from aip.core.run.placement import Mount
 from aip.core.run.redirect import GIT_PATHS, SEARCH_PATHS, Roots
 from aip.shell.places.belongings import is_configured_for
@@ -53,7 +53,7 @@ class Router:
         roots = Roots(source=self._source, copy=copy.root, is_ignored=self._is_ignored)
         environment, words = {**environment, **self._private_output(environment)}, list(argv)
         if not mounts:
-            words, environment = self._led(argv, environment)
+            words, environment = self._redirected(argv, environment)
         names = {name for name, value in environment.items() if value != given.get(name)}
         names.update(["program"] if words[0] != argv[0] else [])
         names.update(["arguments"] if words[1:] != list(argv[1:]) else [])
@@ -84,7 +84,7 @@ class Router:
             found[variable] = f"{output}/{variable}"
         return found
 
-    def _led(
+    def _redirected(
         self, argv: Sequence[str], environment: Mapping[str, str]
     ) -> tuple[list[str], dict[str, str]]:
         builds = enumerate(self._stage.belongings.builds)
@@ -96,10 +96,10 @@ class Router:
                 spellings = {each: os.path.realpath(each) for each in upward(path.rstrip("/"))}
                 moves |= {each: moves[real] for each, real in spellings.items() if real in moves}
         only_stand_ins = {old: new for old, new in moves.items() if new != self._copy.root}
-        return [led(word, moves, self._stays) for word in argv], {
+        return [redirected(word, moves, self._stays) for word in argv], {
             name: value
             if name in _LEFT_ALONE or name.startswith("AIP_")
-            else led(value, only_stand_ins if name in SEARCH_PATHS else moves, self._stays)
+            else redirected(value, only_stand_ins if name in SEARCH_PATHS else moves, self._stays)
             for name, value in environment.items()
         }
 

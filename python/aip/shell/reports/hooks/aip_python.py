@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
 _SWITCH = "AIP_REPORTS"
+_open = open
+"""Bound now, since tests may replace it with a mock."""
 _MESSAGE_CHARS = 2000
 """More than is stored, so that a secret across that cut is still redacted."""
 
@@ -46,11 +48,39 @@ class _Spool:
                 pass
 
     def close(self) -> None:
-        try:  # noqa: SIM105
+        try:
             self._file.close()
+            _note_installed_copies()
         except OSError:
             pass
         os.environ.update({name: value for name, value in self._taken.items() if value})
+
+
+def _note_installed_copies() -> None:
+    """Lists the watched modules in whose place this runner has loaded another version."""
+    import json
+    from binascii import crc32
+
+    with _open(f"{_HERE}/watched", "rb") as file:
+        watched = json.loads(file.read())
+    loaded = list(_loaded_files()) if watched else []
+    installed = {path.rpartition("-packages")[2]: path for path in loaded if "-packages/" in path}
+    own = set(loaded).difference(installed.values())
+    for path, checksum in watched.items():
+        ending = next(filter(f"/{path}".endswith, installed), None)
+        if ending and not any(each.endswith(f"/{path}") for each in own):
+            with _open(installed[ending], "rb") as copy, _open(f"{_HERE}/passed-over", "ab") as log:
+                if crc32(copy.read()) != checksum:
+                    log.write(os.fsencode(path) + b"\0")
+
+
+def _loaded_files() -> Iterator[str]:
+    for module in list(sys.modules.values()):
+        if issubclass(type(module), type(sys)):
+            # A lazy module would load at an ordinary look at its attributes.
+            path = object.__getattribute__(module, "__dict__").get("__file__")
+            if isinstance(path, str):
+                yield path
 
 
 def _spool() -> _Spool | None:

@@ -95,7 +95,7 @@ def _go(program: str, before: list[str], after: list[str], spool: str) -> int | 
     if flags & {"c", "n", "list", "bench", "fuzz", "h", "help"}:
         return None
     show = _show if "json" in flags else _GoText(verbose="v" in flags)
-    at = 2 * (after[:1] == ["-C"])
+    at = 2 if after[:1] == ["-C"] else 0
     argv = [program, *before, *after[:at], "-json", *after[at:]]
     return _tee(argv, [f"{spool}.go", os.devnull], show)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from aip.core.run.leading import led
+from aip.core.run.path_moves import redirected
 
 
 @pytest.mark.parametrize(
@@ -15,4 +15,7 @@ from aip.core.run.leading import led
     ],
 )
 def test_only_whole_paths_are_led(text, expected):
-    assert led(text, {"/w": "/copy", "/w/.venv": "/venv"}, lambda path: "stays" in path) == expected
+    assert (
+        redirected(text, {"/w": "/copy", "/w/.venv": "/venv"}, lambda path: "stays" in path)
+        == expected
+    )

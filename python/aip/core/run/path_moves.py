@@ -11,7 +11,9 @@ def absolute_paths(text: str) -> list[str]:
     return re.findall(_START + _REST, text)
 
 
-def led(text: str, moves: Mapping[str, str], stays: Callable[[str], bool] = lambda _: False) -> str:
+def redirected(
+    text: str, moves: Mapping[str, str], stays: Callable[[str], bool] = lambda _: False
+) -> str:
     """`moves` gives each directory's new place. A path that `stays` is left as it is."""
     if not any(origin in text for origin in moves):
         return text
