@@ -115,6 +115,11 @@ class Model(RuleBasedStateMachine):
         state = self.pick(number)
         old, new = self.states.get(self.parents[state], {}), self.states[state]
         one_step = partial(self.repo.apply, state, start=self.parents[state])
+        for path in (new.keys() & self.files.keys()) - old.keys():
+            # As in Git, a text that both sides add merges cleanly if one of them is empty.
+            empty, text = sorted([self.files[path], new[path]])
+            if empty == entry(b"") and text in (entry(b"1"), entry(b"2")):
+                old, new = old | {path: self.files[path]}, new | {path: text}
         if (files := self.patched(old, new, differences(old, new))) is not None:
             self.rewritten(one_step(), files, self.head)
         else:
