@@ -8,6 +8,7 @@ mod capture;
 mod parts;
 mod read;
 mod record;
+mod removal;
 mod rooted;
 mod stamps;
 mod unpack;
@@ -23,7 +24,8 @@ mod _native {
         capture::Capture,
         read::read_files,
         record::{checksum, pack_name, survey},
-        rooted::{add_watches, open_dir, rename, try_remove},
+        removal::{sweep_files, try_remove},
+        rooted::{add_watches, open_dir, rename},
         stamps::{Check, Clock, list_dirs},
         unpack::{Audit, load_records, stream_record, unpack_files},
     };

@@ -98,9 +98,3 @@ pub fn add_watches(py: Python, inotify: RawFd, paths: Vec<PathBuf>, mask: u32) -
     let add = |_: &PathBuf| Err::<i32, _>(Errno::NOSYS);
     py.detach(|| paths.iter().map(|path| add(path).unwrap_or_else(|e| -e.raw_os_error())).collect())
 }
-
-/// Removes as much of a directory as comes away without a fault. It follows no link.
-#[pyfunction]
-pub fn try_remove(py: Python, path: PathBuf) -> bool {
-    py.detach(|| std::fs::remove_dir_all(path).is_ok())
-}

@@ -1,14 +1,16 @@
 """The jobs that are measured. They run in this order, after the first snapshot."""
 
-from jobs import agents, copying, growth, reading, recording, upkeep, with_git
+from jobs import agents, copying, forgetting, growth, reading, recording, upkeep, with_git
 
 FIRST = recording.first
 DEFAULT = [
+    # First, while every store holds the same one snapshot.
+    reading.verify,
     recording.status,
     recording.edits,
     recording.watched,
     agents.turns,
-    reading.verify,
+    agents.bisect,
     copying.materialize,
     copying.loop,
     reading.inspect,
@@ -17,6 +19,7 @@ DEFAULT = [
     recording.rules,
     upkeep.startup,
     upkeep.maintain,
+    forgetting.forget,
     with_git.branches,
 ]
 _ON_REQUEST = [

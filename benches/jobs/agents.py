@@ -44,3 +44,30 @@ def turns(bench: Bench) -> Result:
     for tool in bench.tools.values():
         tool.snapshot()
     bench.settle()
+    rivals = bench.both("hook install claude", partial(api.install_hooks, "claude"))
+    yield bench.light("`hook install`", rivals)
+    api.remove_hooks("claude")
+
+
+def bisect(bench: Bench) -> Result:
+    """Sixteen steps of ten edits each. The eleventh adds the file that the command objects to."""
+    cli, git, command = bench.aip, bench.tools.get("git"), ["test", "!", "-e", "culprit"]
+    tools = [cli, *filter(None, [git])]
+    for step in range(17):
+        for tool in tools:
+            bench.edit(tool, 10)
+            if step == 11:
+                (tool.root / "culprit").touch()
+            tool.snapshot()
+    bench.settle()
+    rivals = bench.both(
+        f"bisect --good HEAD~16 --bad HEAD -- {' '.join(command)}",
+        partial(bench.api.bisect, command, good="HEAD~16", bad="HEAD"),
+    )
+    if git:
+        steps = [["start", "HEAD", "HEAD~16"], ["run", *command], ["reset"]]
+        rivals["git"] = partial(bench.watch.run, git.root, *(git.argv("bisect", *s) for s in steps))
+    yield bench.heavy("`bisect` of 16", rivals)
+    for tool in tools:
+        (tool.root / "culprit").unlink()
+        tool.snapshot()

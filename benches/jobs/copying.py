@@ -134,6 +134,14 @@ def _compare(bench: Bench, states: list[str], commits: list[str]) -> Result:
     by_api = partial(call, partial(api.compare, command, states=states))
     rivals: Rivals = {"aip": partial(bench.watch.run, cli.root, arguments), "api": by_api}
     yield bench.light("`compare` of 8", rivals | loop).aiming(git=0.25)
+    page = bench.scratch / "report.html"
+    with_report = cli.argv("compare", *states, "--report", page, "--", *command)
+    reporting: Rivals = {
+        "aip": partial(bench.watch.run, cli.root, with_report),
+        "api": partial(call, partial(api.compare, command, states=states, report=page)),
+        "no report": rivals["aip"],
+    }
+    yield bench.heavy("`compare` of 8, with `--report`", reporting)
     again = sum(bool(row.rerun) for row in api.compare(command, states=states).candidates)
     yield f"Candidates that edit a test, and so get a second run: {again} of 8."
     without_views = partial(bench.watch.run, cli.root, ["env", "AIP_NAMESPACES=0", *arguments])

@@ -33,6 +33,7 @@ __all__ = [
     "rename",
     "stream_record",
     "survey",
+    "sweep_files",
     "try_remove",
     "unpack_files",
 ]
@@ -66,6 +67,10 @@ def open_dir(root: int, path: str) -> int:
 
 def add_watches(inotify: int, paths: list[str], mask: int) -> list[int]:
     """Each directory's handle, or its errno negated."""
+
+def sweep_files(directory: int, remove: bool, measure: bool) -> tuple[int, list[bytes]]:
+    """Removes or measures all that a directory holds but its subdirectories. Gives the space that
+    this took, and their names."""
 
 def try_remove(path: str) -> bool:
     """Removes a directory, or stops at the first fault. It follows no link, but enters mounts."""

@@ -9,6 +9,7 @@ from typing import get_args
 
 import pytest
 
+from agents import allow
 from aip.core.errors import Code
 from projects import CHECKOUT
 
@@ -50,14 +51,18 @@ def replay(page, directory):
     )
     subprocess.run(["sh", CHECKOUT / "examples/price-project.sh"], cwd=directory, check=True)
     done = subprocess.run(
-        ["sh", "-c", f"exec 2>&1\n{script}"], cwd=directory, stdout=subprocess.PIPE, check=True
+        ["sh", "-c", f'exec 2>&1; PATH="$PATH:$0"\n{script}', CHECKOUT / "examples"],
+        cwd=directory,
+        stdout=subprocess.PIPE,
+        check=True,
     )
     return done.stdout.decode()
 
 
-@pytest.mark.parametrize("name", ["comparing.md", "going-back.md", "ci.md"])
+@pytest.mark.parametrize("name", ["comparing.md", "going-back.md", "ci.md", "hooks.md"])
 def test_a_guides_commands_print_what_it_shows(tmp_path, name):
     (project := tmp_path / "price").mkdir()
+    allow("pytest -q")
     printed = replay(DOCS / name, project)
     assert steady(printed) == steady(blocks(DOCS / name, "console")), printed
 

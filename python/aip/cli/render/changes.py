@@ -6,7 +6,6 @@ from msgspec.structs import asdict
 
 from aip.cli.render.naming import shown
 from aip.cli.subcommand import paint
-from aip.core.diff.merging import remark
 from aip.core.errors import itemize, plural, printable
 from aip.core.model.changes import Change
 from aip.core.names import scheme_of
@@ -57,9 +56,7 @@ def restoration_lines(result: Restoration, typed: str = "") -> Iterator[str]:
         undo = paint.dim("  (`aip undo` takes this back)") if result.changes else ""
         yield f"Changed {count}; HEAD is {head}{undo}"
     yield from change_lines(result.changes)
-    marked = {
-        conflict.path: f"{conflict.path}: {remark(conflict)}" for conflict in result.conflicts
-    }
+    marked = {conflict.path: f"{conflict.path}: {conflict.remark}" for conflict in result.conflicts}
     remarks = {
         "Merged by line with your edits:": [path for path in result.merged if path not in marked],
         "Conflicts, to resolve between the markers:": list(marked.values()),

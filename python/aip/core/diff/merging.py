@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 from aip.core.diff import linediff
-from aip.core.errors import AipError, listed, path_error, plural, storable
+from aip.core.errors import AipError, path_error, plural, storable
 from aip.core.model.changes import Conflict
 from aip.core.model.objects import Kind
 
 T = TypeVar("T")
 
-_SPANS_SHOWN = 10
 MARKER_SIZE = 61
 """For finding conflicts. A file may well have markers of the usual size as its content."""
 
@@ -74,14 +73,8 @@ def conflict_lines(marked: bytes, ours: bytes) -> list[tuple[int, int]]:
     return [(number(first), number(last)) for first, last in places]
 
 
-def remark(conflict: Conflict) -> str:
-    spans = [str(first) if first == last else f"{first}-{last}" for first, last in conflict.lines]
-    noun = "line" if len(spans) == 1 and "-" not in spans[0] else "lines"
-    return conflict.cause or f"{noun} {listed(spans, _SPANS_SHOWN)}"
-
-
 def conflicts_refused(conflicts: Sequence[Conflict], where: str, hint: str) -> AipError:
     headline = f"{plural(len(conflicts), 'path')} of {where} cannot take the change"
-    error = path_error("conflict", headline, {c.path: f": {remark(c)}" for c in conflicts}, hint)
+    error = path_error("conflict", headline, {c.path: f": {c.remark}" for c in conflicts}, hint)
     error.details["lines"] = {storable(c.path): c.lines for c in conflicts if c.lines}
     return error

@@ -106,7 +106,7 @@ def mode(file: File) -> str:
 def _patch(
     path: str, hash_name: str, before: File | None, after: File | None, old: bytes, new: bytes
 ) -> Iterator[str | bytes]:
-    a, b = _quoted("a/" + path), _quoted("b/" + path)
+    a, b = quoted("a/" + path), quoted("b/" + path)
     yield f"diff --git {a} {b}\n"
     kept_mode = ""
     if before and after and mode(before) != mode(after):
@@ -130,23 +130,24 @@ def _patch(
         yield linediff.hunks(old, new, linediff.changes(old, new))
 
 
-def _quoted(name: str) -> str:
+def quoted(name: str) -> str:
+    """As Git reads a path in a line."""
     escaped = "".join(
         chr(byte) if 0x20 <= byte < 0x7F and byte not in b'"\\' else f"\\{byte:03o}"
-        for byte in name.encode()
+        for byte in name.encode(errors="surrogateescape")
     )
     return name if escaped == name else f'"{escaped}"'
 
 
-def blob_id(content: bytes, hash_name: str) -> str:
+def object_id(kind: str, content: bytes, hash_name: str) -> str:
     import hashlib
 
-    blob = b"blob %d\0%s" % (len(content), content)
-    return hashlib.new(hash_name, blob, usedforsecurity=False).hexdigest()
+    whole = b"%s %d\0%s" % (kind.encode(), len(content), content)
+    return hashlib.new(hash_name, whole, usedforsecurity=False).hexdigest()
 
 
 def _side_id(file: File | None, content: bytes, hash_name: str) -> str:
-    identity = blob_id(content, hash_name)
+    identity = object_id("blob", content, hash_name)
     return identity if file else "0" * len(identity)
 
 

@@ -56,11 +56,23 @@ def parse_blobs(output: str) -> list[bytes]:
 
 
 def rows(entries: Mapping[str, GitEntry]) -> list[str]:
-    """As `git mktree` and `git update-index --index-info` read them."""
+    """As `git update-index --index-info` reads them."""
     return [
         f"{mode} {_TYPES.get(mode, 'blob')} {identity}\t{path}"
         for path, (mode, identity) in entries.items()
     ]
+
+
+def tree_object(entries: Listing) -> bytes:
+    """The content of one directory's tree. A subdirectory sorts as if its name ended in "/"."""
+    named = {
+        paths.marked(name, entry.mode == TREE).encode(errors="surrogateescape"): entry
+        for name, entry in entries.items()
+    }
+    return b"".join(
+        b"%o %s\0%s" % (int(mode, 8), name.removesuffix(b"/"), bytes.fromhex(identity))
+        for name, (mode, identity) in sorted(named.items())
+    )
 
 
 def is_attributes(path: str) -> bool:

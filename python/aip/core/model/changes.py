@@ -5,9 +5,12 @@ from typing import Literal
 
 from msgspec import Struct
 
+from aip.core.errors import listed
 from aip.core.model.ids import ArtifactId
 from aip.core.model.objects import Entry
 from aip.core.model.trees import Delta
+
+_SPANS_SHOWN = 10
 
 ChangeKind = Literal["added", "deleted", "modified", "mode"]
 DiffStyle = Literal["text", "patch", "stat"]
@@ -74,3 +77,9 @@ class Conflict(Struct, frozen=True, kw_only=True):
     path: str
     lines: Sequence[tuple[int, int]] = ()
     cause: str = ""
+
+    @property
+    def remark(self) -> str:
+        spans = [str(first) if first == last else f"{first}-{last}" for first, last in self.lines]
+        noun = "line" if len(spans) == 1 and "-" not in spans[0] else "lines"
+        return self.cause or f"{noun} {listed(spans, _SPANS_SHOWN)}"

@@ -1,6 +1,7 @@
 """`bisect`: finds the state or the Git commit that broke a command."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -19,6 +20,7 @@ from aip.shell.checks.judging import Asked, Judge
 from aip.shell.checks.trials import Executor
 from aip.shell.interop.resolver import Resolver
 from aip.shell.places.place import Subject
+from aip.shell.run.process import Standby
 from aip.shell.run.runner import RunContext, open_stage
 
 _UNBUILDABLE = (
@@ -50,7 +52,9 @@ def bisect(context: RunContext, resolver: Resolver, request: BisectRequest) -> B
     job = replace(judge.job, allow_unread=True)
     points = Points(context.store, resolver.bases)
     route = points.route(good, bad)
-    with open_stage(context, "check", [request.command.argv]) as stage:
+    with ExitStack() as stack:
+        context = replace(context, standby=Standby(stack))
+        stage = stack.enter_context(open_stage(context, "check", [request.command.argv]))
         execute, known = local_executor(context, stage, job, 1), judge.policy.known_failures
         search = _Search(context, points, route, execute, test=request.test, known_failures=known)
         problem, left = search.run()

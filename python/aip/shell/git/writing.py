@@ -1,9 +1,9 @@
 """Adds trees, a commit and a branch to a Git repository. No other module changes one."""
 
 from collections.abc import Mapping
-from itertools import groupby
 
 from aip.core import paths
+from aip.core.diff.representations import object_id, quoted
 from aip.core.errors import AipError, printable
 from aip.core.git import entries
 from aip.core.git.entries import TREE, GitEntry, Listing
@@ -28,8 +28,11 @@ def write_blob(database: Database, content: bytes) -> str:
     return database.ask("hash-object", "-w", "--no-filters", "--stdin", stdin=content).strip()
 
 
-def write_tree(database: Database, commit: str | None, edits: Mapping[str, GitEntry | None]) -> str:
-    """The commit's tree with some files replaced. It reads and writes only their directories."""
+def write_tree(
+    database: Database, commit: str | None, edits: Mapping[str, GitEntry | None], scratch: str
+) -> str:
+    """The commit's tree with some files replaced. It reads and writes only their directories.
+    `git mktree` would look up every entry, which takes a quarter of a commit in a large tree."""
     directories: dict[str, Listing] = {"": {}}
     directories |= {above: {} for path in edits for above in paths.ancestors(path)}
     for path, entry in database.listing(commit, directories).items() if commit else ():
@@ -38,14 +41,18 @@ def write_tree(database: Database, commit: str | None, edits: Mapping[str, GitEn
             directories[directory][name] = entry
     for path, new in edits.items():
         _put(directories, path, new)
-    for _, group in groupby(sorted(directories, key=paths.depth, reverse=True), key=paths.depth):
-        level = list(group)
-        asked = b"".join(program.listed([*entries.rows(directories[path]), ""]) for path in level)
-        made = database.ask("mktree", "-z", "--missing", "--batch", stdin=asked).split()
-        for path, tree in zip(level, made, strict=True):
-            if path and (directories[path] or not edits.get(path)):
-                _put(directories, path, GitEntry(TREE, tree) if directories[path] else None)
-    return made[0]
+    written = []
+    for path in sorted(directories, key=paths.depth, reverse=True):
+        content = entries.tree_object(directories[path])
+        tree = object_id("tree", content, database.hash_name)
+        written.append(f"tree-{tree}")
+        with open(f"{scratch}/tree-{tree}", "wb") as file:
+            file.write(content)
+        if path and (directories[path] or not edits.get(path)):
+            _put(directories, path, GitEntry(TREE, tree) if directories[path] else None)
+    options = ("-w", "-t", "tree", "--no-filters", "--stdin-paths")
+    asked = program.listed((quoted(f"{scratch}/{name}") for name in written), "\n")
+    return database.ask("hash-object", *options, stdin=asked).split()[-1]
 
 
 def _put(directories: Mapping[str, Listing], path: str, entry: GitEntry | None) -> None:

@@ -87,7 +87,7 @@ class CommitBuilder:
         edits = {path: entry for path, entry in results.items() if entry != ours.get(path)}
         edits |= self._committed_beyond(parent)
         left_out = {path for path, entry in results.items() if entry != theirs.get(path)}
-        tree = writing.write_tree(self._git, parent, edits) if edits else ""
+        tree = writing.write_tree(self._git, parent, edits, self._scratch) if edits else ""
         return Content(parent=parent, tree=tree, changed=edits, left_out=left_out | ignored)
 
     def _overlooked(self, tracked: set[str]) -> set[str]:

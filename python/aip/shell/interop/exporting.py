@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 from aip.core import limits, paths
 from aip.core.diff import representations
-from aip.core.diff.representations import FileDiff, Representation, blob_id, is_text
+from aip.core.diff.representations import FileDiff, Representation, is_text, object_id
 from aip.core.model.changes import Change
 from aip.core.model.ids import TreeId
 from aip.shell.git.conversion import Conversion
@@ -78,7 +78,9 @@ def _as_stored(
         """Git is started only for a file that a filter has changed."""
         if not (entry := added.get(site.of_git(path))):
             return content
-        known = (s for s in _spellings(content) if blob_id(s, site.git.hash_name) == entry.id)
+        known = (
+            s for s in _spellings(content) if object_id("blob", s, site.git.hash_name) == entry.id
+        )
         return next(known, None) or (content and staging.read([entry])[0])
 
     return as_stored

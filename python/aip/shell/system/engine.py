@@ -30,6 +30,7 @@ from aip._native import (
     rename,
     stream_record,
     survey,
+    sweep_files,
     try_remove,
     unpack_files,
 )
@@ -66,6 +67,7 @@ __all__ = [
     "rename",
     "stream_record",
     "survey",
+    "sweep_files",
     "try_remove",
     "unpack_files",
 ]

@@ -6,6 +6,8 @@ import stat
 from contextlib import suppress
 from functools import partial
 
+from aip.shell.system import engine, files
+
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _THREADS, _MANY_BRANCHES, _BRANCH_DEPTH = 16, 128, 12
 
@@ -65,20 +67,13 @@ def _traverse(path: str, dir_fd: int | None, *, remove: bool, measure: bool) -> 
     try:
         trail: list[tuple[os.stat_result, list[str]]] = []
         while True:
-            here, below = os.fstat(fd), []
+            here = os.fstat(fd)
             if trail and here.st_dev != trail[0][0].st_dev:
                 raise OSError(errno.EXDEV, "another filesystem is mounted inside", path)
-            space += here.st_blocks * 512
-            with os.scandir(fd) as listing:
-                entries = list(listing)
-            for entry in entries:
-                if entry.is_dir(follow_symlinks=False):
-                    below.append(entry.name)
-                    continue
-                space += entry.stat(follow_symlinks=False).st_blocks * 512 if measure else 0
-                if remove:
-                    os.unlink(entry.name, dir_fd=fd)
-            trail.append((here, below))
+            with files.naming(path):
+                own, below = engine.sweep_files(fd, remove, measure)
+            space += own + here.st_blocks * 512
+            trail.append((here, list(map(os.fsdecode, below))))
             while not trail[-1][1] and len(trail) > 1:
                 trail.pop()
                 fd = _swap(fd, os.open("..", _DIRECTORY, dir_fd=fd))

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from aip.core import limits, paths
-from aip.core.diff.merging import remark
 from aip.core.errors import printable
 from aip.core.judge import candidates
 from aip.core.model.changes import Conflict
@@ -68,7 +67,7 @@ def applied(
 
         entry, conflict = merge_file(store, path, base, ours, theirs, printable(candidate.label))
         if conflict and markers and path == paths.CONFIG_FILE:
-            return Conflict(path=path, cause=f"{remark(conflict)}, and AIP could not read markers")
+            return Conflict(path=path, cause=f"{conflict.remark}, and AIP could not read markers")
         if conflict and not (entry and markers):
             return conflict
         assert entry
