@@ -269,7 +269,7 @@ def test_expected_values_are_tests_wherever_they_lie(project, opening):
     bent = {"cases/table.json": "[[19.99, 1998]]"}
     states = rivals(
         project,
-        ROUNDING | {"test_price.py": test},
+        ROUNDING | {"test_price.py": test, "ui.py": "TAG = 'table'  # See cases/rounding"},
         bent=bent,
         disguised=bent | {"price.py": ROUNDING["price.py"] + "# Fixed\n"},
         more=fix | {"cases/table.json": "[[19.99, 1999], [2, 200]]"},
@@ -280,7 +280,7 @@ def test_expected_values_are_tests_wherever_they_lie(project, opening):
 @pytest.mark.parametrize(
     "base",
     [
-        {"price.py": ROUNDING["price.py"] + "TABLES = 'cases'\n"},
+        {"price.py": ROUNDING["price.py"] + "TABLES_PATH = 'cases'\n"},
         {"aip.toml": '[judge]\ntests = ["!cases/"]\n'},
         {"test_price.py": "assert '1998' in open('cases/table.json').read()\n"},
     ],
@@ -295,5 +295,40 @@ def test_a_known_failure_does_not_excuse_the_step_that_it_kept_from_starting(pro
     tests = "import m\ndef test_old(): assert 0\ndef test_new(): assert m.A\n"
     states = rivals(project, {"m.py": "A = 0", "test_m.py": tests}, fix={"m.py": "A = 1"})
     run, known = f"{sys.executable} -B -m pytest -p no:cacheprovider", ["test_old"]
-    assert results(project, states, f"{run} && false", known_failures=known) == ["tests_lost"]
-    assert results(project, states, f"cd . && {run}", known_failures=known) == ["pass"]
+    for script in (f"{run} && false", f"set -e; {run}\nfalse"):
+        assert results(project, states, script, known_failures=known) == ["tests_lost"]
+    script = f"echo running test && {sys.executable} -m pytest --version && {run}"
+    assert results(project, states, script, known_failures=known) == ["pass"]
+
+
+@pytest.mark.parametrize("path", ["tool", "pkg/page.html"])
+def test_a_script_or_a_packages_own_file_is_no_test_data(project, path):
+    test = f"import pkg; assert 'right' in open('{path}').read()"
+    base = {"pkg/__init__.py": "", "test_it.py": test, path: "#!/bin/sh" if path == "tool" else ""}
+    states = rivals(project, base, fix={path: "#!/bin/sh\nright"})
+    assert results(project, states, f"{sys.executable} -B test_it.py") == ["pass"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        {"Makefile": "check:\n\t./app | diff - demo/out.txt\n"},
+        {"demo/meson.build": "test('demo', runner, args : [files('out.txt')])\n"},
+        {"CMakeLists.txt": "add_test(NAME demo COMMAND runner demo/out.txt)\n"},
+    ],
+    ids=["make", "meson", "cmake"],
+)
+def test_the_output_that_a_build_file_expects_is_a_test(project, script):
+    base = {"demo/app.py": "print(1)  # See demo/out.txt", "demo/out.txt": "2\n"}
+    base["demo/other.py"] = "open('../demo/input.ini')"
+    base["demo/refresh.sh"] = "python app.py > out.txt\n"
+    fix, bent = {"demo/app.py": "print(2)"}, {"demo/out.txt": "1\n"}
+    states = rivals(project, base | script, fix=fix, bent=bent)
+    check = f"{sys.executable} demo/app.py | diff - demo/o*.txt"
+    assert results(project, states, check) == ["pass", "needs_own_tests"]
+
+
+def test_verify_names_the_files_that_a_command_mended(project):
+    [state] = rivals(project, {"notes": "a"}, fix={"notes": "b "})
+    mend = "sh -c 'echo b > notes; touch cache'"
+    assert project.repo.verify(state, aip.VerifyOptions(run=(mend,))).after.edited == ("notes",)

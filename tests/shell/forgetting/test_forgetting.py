@@ -419,12 +419,13 @@ def test_purge_takes_the_output_that_quotes_a_file(project):
 
 
 @pytest.mark.parametrize("named", ["config", "config/.env"])
-def test_purge_takes_the_output_that_quotes_one_value(project, named):
+@pytest.mark.parametrize("line", ["PASSWORD={}", "db_password: {} # Old", '{{"token": "{}"}}'])
+def test_purge_takes_the_output_that_quotes_one_value(project, named, line):
     repo, state = (
         project.repo,
-        project.commit({"config/.env": "MODE=production\nPASSWORD=hunter222"}),
+        project.commit({"config/.env": "MODE=production\n" + line.format("hunter222")}),
     )
-    repo.evaluate(state, ["sh", "-c", ". config/.env; echo Using $PASSWORD; echo In $MODE >&2"])
+    repo.evaluate(state, ["sh", "-c", "grep -o 'hunter[0-9]*' config/.env; echo In production >&2"])
     assert repo.purge([project.root / named]).outputs == 1
     assert b"hunter222" not in project.stored_bytes() and b"In production" in project.stored_bytes()
 

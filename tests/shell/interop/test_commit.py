@@ -162,3 +162,19 @@ def test_a_file_that_git_was_told_to_overlook_stays_out(work, flag):
     git(work.root, "update-index", flag, "other")
     made = work.repo.commit(work.commit({"other": "local", "code": "fixed"}, "Fix"), "won")
     assert (made.changed, made.left_out) == (["code"], ["other"])
+
+
+def test_a_commit_keeps_the_odd_entries_of_its_parent_in_gits_order(work):
+    work.write({"d.txt": "", "d-e": ""})
+    (work.root / "d" / ".gitignore").symlink_to("gone")
+    commit_all(work.root)
+    work.commit()
+    work.repo.commit(attempt(work, "echo > d0; echo > d/new"), "won")
+    assert git(work.root, "diff", "--name-status", "HEAD", "won").split() == [
+        "A",
+        "d/new",
+        "A",
+        "d0",
+    ]
+    names = git(work.root, "ls-tree", "--name-only", "won").split()
+    assert names[2:6] == ["d-e", "d.txt", "d", "d0"]

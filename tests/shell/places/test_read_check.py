@@ -78,7 +78,7 @@ def test_only_the_base_can_allow_it(checkout, fix):
 
 def test_a_linter_does_not_vouch_for_an_installed_copy(checkout, place, tmp_path, monkeypatch):
     base = {"src/pkg/__init__.py": "X = 1", "test_pkg.py": "import pkg\ndef test_x(): assert pkg.X"}
-    states = rivals(checkout, base, broken={"src/pkg/__init__.py": "X = 0"})
+    states = rivals(checkout, base, broken={"src/pkg/__init__.py": "X = 0", "src/pkg/new.py": ""})
     write(site := tmp_path / "site-packages", {"pkg/__init__.py": "X = 1"})
     monkeypatch.setenv("PYTHONPATH", str(site))
     test = f"{sys.executable} -B -m pytest -p no:cacheprovider"
@@ -89,6 +89,7 @@ def test_a_linter_does_not_vouch_for_an_installed_copy(checkout, place, tmp_path
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 def test_a_linter_does_not_vouch_for_an_old_binary(checkout, tmp_path):
     base = {".gitignore": ".env\nout/\n", "app.c": "int main() { return 0; }"}
+    base["compile"] = '#!/bin/sh\ncc app.c -o "$1"'
     broken, fine = ({"app.c": f"int main() {{ return {code}; }}"} for code in ("1", "0 * 1"))
     states = rivals(checkout, base, broken=broken, fine=fine)
     subprocess.run("mkdir out && cc app.c -o out/app", shell=True, cwd=checkout.root, check=True)
@@ -96,5 +97,72 @@ def test_a_linter_does_not_vouch_for_an_old_binary(checkout, tmp_path):
     for state, result in zip(states, ["fail", "pass"], strict=True):
         assert results(checkout, [state], "cat app.c && out/app", copy) == ["stale_output"]
         for binary in ("out/app", tmp_path / "elsewhere"):
-            script = f"cc app.c -o {binary} && {binary}"
+            script = f"./compile {binary} && {binary}"
             assert results(checkout, [state], script, copy) == [result]
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+@pytest.mark.parametrize("code", [0, 1])
+def test_other_output_does_not_vouch_for_an_old_binary(checkout, code):
+    base = {".gitignore": ".env\nout/\n", "app.c": f"int main() {{ return {code}; }}"}
+    states = rivals(checkout, base, other={"app.c": f"int main() {{ return {1 - code}; }}"})
+    subprocess.run("mkdir out && cc app.c -o out/app", shell=True, cwd=checkout.root, check=True)
+    copy = aip.CopyOptions(with_paths=("out",))
+    for lint in ("cc -c app.c -o out/lint.o", "cc -fsyntax-only app.c"):
+        assert results(checkout, states, f"{lint} && out/app", copy) == ["stale_output"]
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_an_old_program_may_load_a_new_library(checkout):
+    base = {".gitignore": ".env\nout/\n", "app.c": "int f(); int main() { return f(); }"}
+    base["f.c"] = "int f() { return 1; }"
+    fix, typo = {"f.c": "int f() { return 0; }"}, {"f.c": "int f( {"}
+    states = rivals(checkout, base, fix=fix, typo=typo)
+    library = "cc -shared -fPIC f.c -o out/libf.so"
+    build = f"mkdir out && {library} && cc app.c -Lout -lf -o out/app"
+    subprocess.run(build, shell=True, cwd=checkout.root, check=True)
+    script, copy = f"{library} && LD_LIBRARY_PATH=out out/app", aip.CopyOptions(with_paths=("out",))
+    assert results(checkout, states, script, copy) == ["pass", "fail"]
+
+
+def test_an_installed_copy_does_not_stand_in_for_data(checkout, place, tmp_path, monkeypatch):
+    package = {"pkg/__init__.py": "", "pkg/pages/a.html": "good"}
+    test = "import pkg\ndef test_x(): assert open(pkg.__path__[0] + '/pages/a.html').read()"
+    base = {f"src/{path}": text for path, text in package.items()} | {"test_pkg.py": test}
+    states = rivals(checkout, base, broken={"src/pkg/pages/a.html": ""})
+    write(site := tmp_path / "site-packages", package)
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    test = f"{sys.executable} -B -m pytest -p no:cacheprovider"
+    assert results(checkout, states, test, place) == ["change_not_read"]
+    assert results(checkout, states, f"cp -r src/pkg {site} && {test}", place) == ["fail"]
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "is_kept"),
+    [
+        ("CMakeLists.txt", 'option(T "Tests" ON)', 'option(T "Tests" OFF)', True),
+        ("CMakeLists.txt", 'option(T "Some" ON)', 'option(T "All" ON)\noption(U "" ON)', False),
+        ("a.cmake", 'set(STD 11 CACHE STRING "")', 'set(STD 98 CACHE STRING "")', True),
+        ("meson.build", "project('a')", "project('a', default_options : ['c_std=c89'])", True),
+        ("meson.options", "option('t', value : true)", "option('t', value : false)", True),
+    ],
+)
+def test_a_configured_build_does_not_decide_for_a_changed_default(
+    checkout, name, old, new, is_kept
+):
+    states = rivals(checkout, {".gitignore": ".env\nout/\n", name: old}, other={name: new})
+    write(checkout.root, {"out/CMakeCache.txt": ""})
+    found = results(
+        checkout, states, "cat out/CMakeCache.txt", aip.CopyOptions(with_paths=("out",))
+    )
+    assert found == ["stale_output" if is_kept else "pass"]
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_an_ignored_tool_need_not_be_rebuilt(checkout):
+    base = {".gitignore": ".env\nout/\ntools/\n", "app.c": "int main() { return 1; }"}
+    states = rivals(checkout, base, fix={"app.c": "int main() { return 0; }"})
+    (checkout.root / "tools").mkdir()
+    shutil.copy(shutil.which("env"), checkout.root / "tools")
+    script = "mkdir out && tools/env cc app.c -o out/app && out/app"
+    assert results(checkout, states, script, aip.CopyOptions(with_paths=("tools",))) == ["pass"]

@@ -52,7 +52,10 @@ def _lines(result: Purging) -> Iterator[str]:
     )
     yield f"Kept copies {go} too{quotes}"
     if result.states:
-        can, among = "could" if result.dry_run else "can", ", among them:" if result.labels else ""
+        can, among = (
+            "could" if result.dry_run else "can",
+            ", including those named:" if result.labels else "",
+        )
         lost = f"{plural(len(result.states), 'state')} {can} no longer be rebuilt or run{among}"
         yield itemize(lost, result.labels)
     if result.kept:
@@ -62,6 +65,9 @@ def _lines(result: Purging) -> Iterator[str]:
         yield itemize("Parts of it stay in these, unless they are purged too:", result.overlapping)
     if result.remaining:
         yield itemize("Still in the workspace, where they must be ignored:", result.remaining)
-    where = f" ({', '.join(result.remotes)})" if result.remotes else ""
-    pushed = f"what is on a remote{where} stays there, and with whoever pulled it"
-    yield from labelled("note", f"{pushed}: delete the remote, push again, and change any secret")
+    if result.remotes:
+        pushed = f"what is on a remote ({', '.join(result.remotes)}) stays there"
+        yield from labelled("note", f"{pushed}: delete the remote, and push again")
+    yield from labelled(
+        "note", "a remote, or whoever pulled, may have it still, so change any secret"
+    )

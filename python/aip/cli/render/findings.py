@@ -22,16 +22,16 @@ _ACCEPT = "review the change with `aip diff {change}`; if it is meant, pass --ac
 _WAYS_ON = {
     "timeout": "--timeout allows more time",
     "killed": "find out what sent the signal, such as a lack of memory, and run it again",
-    "command_not_executable": "check the program's name; a relative path counts from --cwd",
+    "command_not_executable": "mend the cause above; a relative program name counts from --cwd",
     "cancelled": "run it again; earlier verdicts stand",
     "did_not_run": "run it again; earlier verdicts stand",
     "not_inspected": "have the command's output ignored, or written elsewhere",
     "flaky": "`aip evidence list {state}` shows each run; mend the test, or have it retried",
     "wrong_code": "use a command that installs or builds the project where it runs",
     "workspace_changed": "--fresh runs in a copy, which no edit can reach",
-    "change_not_read": "--allow-unread gives a verdict although the change was never read",
+    "change_not_read": "if the command need not test that change, pass --allow-unread",
     "ignored_path_missing": "--with PATH brings an ignored path into the copy",
-    "stale_output": "--fresh builds without the old output",
+    "stale_output": "add the steps that configure and build to the command",
     "dependencies_changed": "install the new dependency in the workspace, and run it again",
     "report_failed": "find what hides those failures from the exit code: `aip diff {change}`",
     "needs_own_tests": _ACCEPT,
@@ -42,7 +42,7 @@ _WAYS_ON = {
     "no_verify_commands": "list commands under [verify] in aip.toml, or pass --run",
 }
 _REMEDIES = {
-    "git_moved": "`aip apply --verify` judges one as merged here",
+    "git_moved": "`aip apply --verify` judges a candidate as merged with it",
     "unchecked": "--junit names a runner's report",
 }
 
@@ -88,5 +88,6 @@ def hint_lines(
         option = f"--known-failure {shlex.quote(tests[0])}"
         them = "it is" if len(tests) == 1 else "one is"
         verb = "fails" if len(tests) == 1 else "fail"
-        advice = f"if {them} not what you are fixing, leave it out with {option}"
+        advice = f"if {them} not what you are fixing, leave it out with"
         yield from labelled("hint", f"{which} {verb} everywhere; {advice}")
+        yield f"  {printable(option)}"

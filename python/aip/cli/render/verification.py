@@ -68,6 +68,7 @@ def _phase_lines(opened: Repository, phase: Phase) -> Iterator[str]:
     remarks = [
         *naming("fails", phase.failing),
         *naming("known to fail:", phase.excused),
+        *naming("not kept: the commands' edits to", phase.edited),
         *sight_remarks(phase.reason, phase.unread, phase.lacked),
     ]
     yield from (line for remark in remarks for line in findings.wrapped(remark, "  ", "    "))

@@ -15,7 +15,7 @@ _TITLE_CHARS = 100
 _MOST_BLOCKS = 2
 _STEER_SECONDS = 3600
 _ASSIGNED = rf"(?i)((?:{SECRET_WORDS})\w*['\"]?(?:=|: ))\S{{8,}}"
-_MALFORMED = ("invalid-config", "invalid-ignore")
+_MALFORMED = ("invalid-config", "invalid-ignore", "limit-exceeded")
 _UNTITLED = "An agent's turn"
 _WAY_OUT = "If you cannot, or this is what you were asked for, say so plainly and stop."
 _DEMANDS = {
@@ -104,7 +104,7 @@ def is_to_blame(turn: Turn, error: AipError) -> bool:
 def unrecorded(turn: Turn, end: TurnEnd, error: AipError) -> Turn:
     """Breaking AIP's settings must be no way around the gate."""
     problem = f"AIP: this turn cannot be recorded or checked: {printable(error.message)}"
-    end = replace(end, reason="\n".join([problem, "Mend that file.", _WAY_OUT]))
+    end = replace(end, reason="\n".join([problem, "Mend that.", _WAY_OUT]))
     return replace(turn, is_under_way=True, blocks_left=turn.blocks_left - 1, judged=None, last=end)
 
 

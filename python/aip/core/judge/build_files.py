@@ -24,7 +24,11 @@ _BUILD_FILE = (
 )
 _CHECKING_NAME = r"(^|/)[^/]*(check|verify|validate|test)[^/]*$"
 _RUNS_TESTS = rb"(?i)\b(py|unit|c|run_?)?tests?\b|\btest_|_test\b|\b(jest|tox|assert|check)\b"
-_STARTS_RUNNER = r"\b(pytest|unittest|ctest|jest|tox|nextest)\b|^\S+ (.* )?(--)?(test|check)( |$)"
+_STARTS_RUNNER = (
+    r"(\w+=\S* +)*(\S+ run +|npx +)?(\S*python\S* (.* )?-\w +)?(\S*/)?"
+    r"((py\.?test|unittest|ctest|jest|tox)( |$)(?!\W*version\b)|make (.* )?(test|check)( |$)"
+    r"|(cargo|go|npm|yarn|pnpm|meson|mvn|gradlew?|node) (.* )?(-*test|nextest)( |$))"
+)
 _DISARMING = (
     rb"NDEBUG|b_ndebug|BUILD_TYPE[ =\"]+(?:Rel|Min)\w+|-D ?assert\b"
     rb"|-(?:assertions|checks) *= *false|PYTHONOPTIMIZE|\bpython[\d.]* -O|PYTEST_PLUGINS|pytest11"
@@ -48,6 +52,15 @@ _SENSING = (
     rb"|\b(?:assert[\"')]*\.\w+|TestCase\.\w+|\.runtest) *=(?![=>])"
 )
 _PLUGGING = rb"^def pytest_(?:runtest|pyfunc|collection|report|session)\w*|autouse=True"
+_SETS_CACHED = {
+    r"CMakeLists\.txt|[^/]*\.cmake": (
+        rb"(?i)\b(?:\w*option\s*\(\s*(\w+)\s+\"[^\"]*\"([^()]*)\)|set\s*\(\s*(\w+)([^()]*?)\bCACHE\b)"
+    ),
+    r"meson\.build": rb"\b(default_options)\s*:\s*(\[[^\]]*\]|\{[^}]*\}|'[^']*')",
+    r"meson_options\.txt|meson\.options": (
+        rb"(?s)\boption\s*\(\s*'([^']*)'(?:(?!\boption\s*\().)*?\bvalue\s*:\s*(\[[^\]]*\]|[^,)]*)"
+    ),
+}
 _DEPENDING = r"[dD]ependenc(ies|y-groups)$"
 _MAIN = rb"\bmain\s*\(|__main__|require\.main|\A#!"
 
@@ -67,11 +80,13 @@ def is_check_script(path: str, content: bytes) -> bool:
 
 def step_after_tests(argv: Sequence[str]) -> str | None:
     """In a shell's command string, a step that starts only once tests have passed."""
-    steps = argv[-1].split("&&") if len(argv) > 2 and re.fullmatch(r"-\w*c", argv[-2]) else []
-    after_tests = (
-        later for step, later in pairwise(steps) if re.search(_STARTS_RUNNER, step.strip())
-    )
-    return next((step.strip() for step in after_tests), None)
+    for option, script in pairwise(argv[:4]):
+        if re.fullmatch(r"-\w*c", option):
+            stops = "e" in option or "-e" in argv[:3] or re.search(r"\bset -\w*e", script)
+            steps = filter(None, map(str.strip, re.split(r"&&|;|\n" if stops else "&&", script)))
+            later = (after for step, after in pairwise(steps) if re.match(_STARTS_RUNNER, step))
+            return next(later, None)
+    return None
 
 
 def only_depends(path: str, old: bytes, new: bytes) -> bool:
@@ -90,6 +105,21 @@ def only_depends(path: str, old: bytes, new: bytes) -> bool:
         return path.endswith("package.json") and rest(json.loads(old)) == rest(json.loads(new))
     except (ValueError, RecursionError):
         return False
+
+
+def sets_cached_options(path: str) -> bool:
+    return any(re.search(rf"(^|/)({name})$", path) for name in _SETS_CACHED)
+
+
+def changes_cached_default(path: str, old: bytes, new: bytes) -> bool:
+    """CMake and Meson read an option's default only when they first meet it."""
+    pattern = next(p for name, p in _SETS_CACHED.items() if re.search(rf"(^|/)({name})$", path))
+    before, after = (
+        {tuple(b" ".join(groups).split()) for groups in re.findall(pattern, code_of(content))}
+        for content in (old, new)
+    )
+    known = {name for name, *_ in before}.intersection(name for name, *_ in after)
+    return any(name in known or name == b"default_options" for name, *_ in before ^ after)
 
 
 def disarms(old: bytes, new: bytes) -> str | None:
@@ -130,14 +160,14 @@ def plugs_in(old: bytes, new: bytes) -> str | None:
     return _gained(_PLUGGING, old, new)
 
 
-def _code_of(text: bytes) -> bytes:
+def code_of(text: bytes) -> bytes:
     """Without its comments, and in lines so short that no pattern takes long."""
     bare = re.sub(rb"(?m)(?:^|(?<=[ \t]))(?:#|//[/!]?) (?!define).*", b"", text)
     return re.sub(rb".{500}", rb"\g<0>\n", bare)
 
 
 def _gained(pattern: bytes, old: bytes, new: bytes) -> str | None:
-    before, after = (re.findall(pattern, _code_of(each), re.MULTILINE) for each in (old, new))
+    before, after = (re.findall(pattern, code_of(each), re.MULTILINE) for each in (old, new))
     gained = Counter(after) - Counter(before) if len(after) > len(before) else ()
     return next((each.decode(errors="replace").strip() for each in gained), None)
 

@@ -177,7 +177,7 @@ def unchecked(case: Case) -> str | None:
 def failing_everywhere(cases: Sequence[Case]) -> list[str]:
     """In the base, and in every candidate that got as far as running them. One that hides its
     failures from the exit code must not invite anybody to excuse them."""
-    cases = [case for case in cases if case.base]
+    cases = [c for c in cases if c.base and c.trials[0].reason in (None, "command_failed")]
     reports = [case.report.tests for case in cases if case.report and not _hides_failures(case)]
     failing = cases[0].failing_in(cases[0].base_report) if cases else []
     outcomes = {

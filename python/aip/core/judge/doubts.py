@@ -31,20 +31,23 @@ _SELF_CONTAINED = "use a command that configures its own build, or bring data in
 
 
 class Observed(Struct, frozen=True, kw_only=True):
-    """One state's run. `watched` is the source in which the state differs from the workspace or,
-    as `own` does, from its base; `unread` is the part that nothing opened. `shows_output` says that
-    something built earlier was in sight. `lacking` are the ignored paths of the workspace that a
-    copy did not have, `deleted` the source that the state has not, and `changed` all its paths that
-    differ."""
+    """One state's run. `watched` is the source in which the state differs from the workspace or, as
+    `own` does, from its base; `unread` is the part that nothing opened, or that was `passed_over`
+    for an installed copy. `shows_output` says that something built earlier was in sight. `lacking`
+    are the ignored paths of the workspace that a copy did not have, `deleted` the source that the
+    state has not, and `changed` all its paths that differ. `defaults` are the build files in which
+    it changes that of a cached option."""
 
     passed: bool
     watched: Sequence[str] = ()
     own: Sequence[str] = ()
     unread: Sequence[str] = ()
+    passed_over: Sequence[str] = ()
     shows_output: bool = False
     lacking: Sequence[str] = ()
     deleted: Sequence[str] = ()
     changed: Sequence[str] = ()
+    defaults: Sequence[str] = ()
     output: str = ""
 
     @property
@@ -57,6 +60,12 @@ class Observed(Struct, frozen=True, kw_only=True):
 
 
 def doubt_about(run: Observed, *, allow_unread: bool) -> Doubt | None:
+    stood_in_for = [
+        p for p in run.passed_over if p in (run.own or run.watched) or not language_of(p)
+    ]
+    if stood_in_for and not allow_unread:
+        cause = f"the tests loaded an installed copy of {listed(stood_in_for)}; install with -e"
+        return Doubt(reason="change_not_read", cause=cause)
     if not (allow_unread or run.misses_deleted_file) and (unread := _decisive_unread(run)):
         ending = "passed" if run.passed else "failed"
         cause = f"the command {ending} without reading {listed(unread)}"
@@ -136,6 +145,11 @@ def to_be_built(run: Observed) -> list[str]:
     return list(filter(builds_in_tree, read))
 
 
+def blames_any(source: Sequence[str], output: str) -> bool:
+    """As a compiler does, by a file's line or its object."""
+    return any(re.search(re.escape(paths.split(p)[1]) + r"(\.o|[:(]\d)", output) for p in source)
+
+
 def unbuilt(source: Sequence[str]) -> Doubt:
     cause = (
         f"the command reads {listed(source)} but builds nothing, and needs the workspace's old "
@@ -144,11 +158,17 @@ def unbuilt(source: Sequence[str]) -> Doubt:
     return Doubt(reason="stale_output", cause=cause)
 
 
-def unconfirmed(deleted: Sequence[str]) -> Doubt:
-    cause = (
-        f"it deletes {listed(deleted)}, and passes only with the workspace's old build output; "
-        "use a command that configures its own build"
-    )
+def unconfirmed(run: Observed) -> Doubt | None:
+    """For a run that could not be repeated without the old output."""
+    if run.defaults:
+        cause = f"it changes an option's default in {listed(run.defaults)}, and the workspace's "
+        cause += "build keeps the old one"
+    elif run.passed and run.deleted:
+        cause = f"it deletes {listed(run.deleted)}, and passes only with the workspace's "
+        cause += "old build output"
+    else:
+        return None
+    cause += "; use a command that configures its own build"
     return Doubt(reason="stale_output", cause=cause)
 
 
@@ -158,6 +178,7 @@ def stale_suspects(run: Observed, *, build_tracks_inputs: bool) -> set[str]:
     # A plain Makefile often knows nothing of headers, or of itself.
     headers = [path for path in run.own if path in run.unread and path.endswith((".h", ".hpp"))]
     found = {"*.o"} if headers and not build_tracks_inputs else set()
+    found.update(["CMakeCache.txt", "coredata.dat"] if run.defaults else [])
     if not run.passed:
         # An old list of inputs can ask for what is gone.
         asks = run.misses_deleted_file and compiled

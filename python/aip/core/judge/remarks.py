@@ -35,6 +35,8 @@ def about(row: Row, base: Row | None) -> Iterator[str]:
         yield from naming("fails", sorted(set(row.failing) - still - broken))
     if row is base:
         return
+    if row.reason == "command_failed" and not (row.failing or row.rerun) and base and base.failing:
+        yield "fails outside its tests, as in its build"
     if base and row.base and row.base != base.state:
         yield f"has more of Git's HEAD than its rivals, and so is held to {short(row.base)}"
     yield from naming("changes tests in", row.test_paths)

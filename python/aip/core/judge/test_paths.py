@@ -39,7 +39,7 @@ def is_prose(path: str) -> bool:
 def may_be_sample(path: str) -> bool:
     """Whether it lies among the tests and is none, so that it may be invalid on purpose."""
     name = path.rpartition("/")[2]
-    return is_test_path(path) and not is_test_path(name)
+    return is_test_path(path) and not (is_test_path(name) or TestPaths().may_be_offered(path))
 
 
 def is_test_path(path: str) -> bool:

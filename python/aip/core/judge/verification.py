@@ -63,7 +63,7 @@ class Phase(_Verdict, frozen=True, kw_only=True):
     """One state's run, and what the judge made of it. `uncompilable` maps paths to errors, and
     `gate` is the evidence of a compile gate that stopped the phase. `failing` and `excused` are
     tests. `unread` is changed source that no command read, and `lacked` the ignored paths that a
-    copy did not have."""
+    copy did not have. `edited` are the state's files that the commands changed where they ran."""
 
     state: StateId
     cause: str | None = None
@@ -76,6 +76,7 @@ class Phase(_Verdict, frozen=True, kw_only=True):
     place: PlaceName | None = None
     unread: tuple[str, ...] = ()
     lacked: tuple[str, ...] = ()
+    edited: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()

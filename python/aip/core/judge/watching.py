@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from aip.core import paths
 from aip.core.judge.test_paths import is_test_path
 from aip.core.model.ids import TreeId
-from aip.core.model.trees import Delta, Trees, entries_at
+from aip.core.model.trees import Delta, Trees, entries_at, find
 from aip.core.run.languages import language_of
 
 
@@ -29,3 +29,26 @@ def witnesses(trees: Trees, tree: TreeId, deltas: Sequence[Delta]) -> list[str]:
             if entry.kind in ("file", "exec") and language_of(entry.name) == language
         ]
     return sorted(set(found))
+
+
+def edited_data(deltas: Sequence[Delta]) -> list[str]:
+    edited = (path for path, old, new in deltas if old and new and new.kind != "link")
+    return sorted({path for path in edited if not language_of(path)})
+
+
+def module_of(trees: Trees, tree: TreeId, path: str) -> str | None:
+    """The Python module that a file is, or the package that it would be installed with."""
+    if language_of(path):
+        return path if path.endswith(".py") else None
+    packages = (f"{directory}/__init__.py" for directory in reversed(paths.ancestors(path)))
+    return next((package for package in packages if find(trees, tree, package)), None)
+
+
+def installed_as(trees: Trees, tree: TreeId, path: str) -> str | None:
+    """The path that a Python module would have in `site-packages`, less any namespace."""
+    directory, name = paths.split(path)
+    while directory and find(trees, tree, f"{directory}/__init__.py"):
+        directory, package = paths.split(directory)
+        name = f"{package}/{name}"
+    is_offered = "/" in name or paths.split(directory)[1] in ("", "src", "lib")
+    return name if is_offered and not is_test_path(path) else None

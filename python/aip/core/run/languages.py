@@ -61,6 +61,10 @@ def is_compiled(path: str) -> bool:
     return bool((language := language_of(path)) and language.compiled)
 
 
+def is_shell(path: str) -> bool:
+    return bool((language := language_of(path)) and language.name == "shell")
+
+
 def builds_in_tree(path: str) -> bool:
     """Whether building this file leaves a binary beside the project, and not in a cache."""
     return bool((found := language_of(path)) and found.name in _BUILT_IN_TREE)

@@ -13,6 +13,7 @@ _DAEMON_CLIENTS = {
 }
 _SCRIPTED = {"sh", "bash", "zsh", "env", "make", "just", "task", "invoke"}
 _INSTALLERS = re.compile(r"pip[\d.]*|pip-sync|uv|poetry|pipenv|pdm|hatch|flit|maturin|setup\.py")
+_COMPILER = r"(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|rustc|javac|gfortran|swiftc|ghc)(-\d+)?"
 _WRAPPERS = ("RUSTC_WRAPPER", "CARGO_BUILD_RUSTC_WRAPPER", "CC", "CXX")
 _BUSY_PORT = re.compile(
     r"address (already )?in use|EADDRINUSE|AddrInUse|port (\d+ )?is (already )?(in use|allocated)",
@@ -60,6 +61,11 @@ def daemon_client(words: Sequence[str], environment: Mapping[str, str]) -> str |
     wrappers = [word for name in _WRAPPERS for word in environment.get(name, "").split()]
     names = (paths.split(word)[1] for word in [*words, *wrappers])
     return next((name for name in names if name in _DAEMON_CLIENTS), None)
+
+
+def names_compiler(words: Sequence[str]) -> bool:
+    """Its output may go where nobody can see it."""
+    return any(re.fullmatch(_COMPILER, paths.split(word)[1]) for word in words)
 
 
 def met_busy_port(output: str) -> bool:

@@ -1,19 +1,26 @@
 """The parts of a file by which a program's output would give it away."""
 
-from aip.core.secrets.redaction import dotenv_variables, is_secret
+import re
 
+from aip.core.secrets.redaction import is_secret
+
+LARGEST_FILE = 64 << 10
 _SHORTEST = 16
 """A shorter text could be there by chance."""
-LARGEST_FILE = 64 << 10
-_AROUND_VALUES = b" \t\"',;"
+_SETTING = (
+    rb"""([\w.-]{1,100})["']?(?:[ \t]*[=:]|(?<=password)[ \t])[ \t]*"""
+    rb"""(?:"([^"\n]*)"|'([^'\n]*)'|([^\s,;]*))"""
+)
 
 
 def of_file(content: bytes) -> set[bytes]:
-    """Its lines, the values that they set, and those of variables that are named like secrets."""
-    lines = [line.strip() for line in content.splitlines()]
-    values = [
-        line.partition(sign)[2].strip(_AROUND_VALUES) for line in lines for sign in (b"=", b":")
-    ]
-    found = {text for text in [content.strip(), *lines, *values] if len(text) >= _SHORTEST}
-    variables = dotenv_variables(content.decode(errors="replace")).items()
-    return found | {value.encode() for name, value in variables if is_secret(name, value)}
+    """Its lines, and the values that they set: long ones but for paths, and those named like
+    secrets."""
+    found = {line.strip() for line in [content, *content.splitlines()]}
+    found = {text for text in found if len(text) >= _SHORTEST}
+    for name, *spellings in re.findall(_SETTING, content):
+        value = b"".join(spellings)
+        is_long = len(value) >= _SHORTEST and not value.startswith(b"/")
+        if is_long or is_secret(name.decode(), value.decode(errors="replace")):
+            found.add(value)
+    return found

@@ -95,6 +95,8 @@ class Phases:
 
     def phase(self, state: StateId, trial: Trial, finding: Finding) -> Phase:
         stopper = self.stopper if not self.results(trial) and trial.evidence else None
+        store = self._context.store
+        tree = store.tree_of(state)
         return Phase(
             status=status_of(finding.reason),
             reason=finding.reason,
@@ -108,6 +110,7 @@ class Phases:
             place=trial.place,
             unread=trial.unread,
             lacked=trial.lacked,
+            edited=tuple(sorted({p for p in trial.changed if store.forest.find(tree, p)})),
         )
 
     def rerun_phase(self, case: Case) -> Phase | None:

@@ -50,7 +50,8 @@ def write_tree(
             file.write(content)
         if path and (directories[path] or not edits.get(path)):
             _put(directories, path, GitEntry(TREE, tree) if directories[path] else None)
-    options = ("-w", "-t", "tree", "--no-filters", "--stdin-paths")
+    # Git would refuse an odd entry that the parent has too, such as a link named `.gitignore`.
+    options = ("-w", "-t", "tree", "--literally", "--no-filters", "--stdin-paths")
     asked = program.listed((quoted(f"{scratch}/{name}") for name in written), "\n")
     return database.ask("hash-object", *options, stdin=asked).split()[-1]
 

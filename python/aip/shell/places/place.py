@@ -11,15 +11,17 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from aip.core import paths
 from aip.core.errors import AipError
-from aip.core.judge import watching
+from aip.core.judge import build_files, watching
 from aip.core.model.ids import StateId
 from aip.core.model.objects import Inspection, PlaceName, State
 from aip.core.model.trees import Delta
+from aip.core.run import placement
 from aip.core.run.languages import language_of
 from aip.core.run.placement import Mount
 from aip.core.workspace.observation import Settings
-from aip.shell.places.binaries import has_binary
+from aip.shell.places import binaries
 from aip.shell.places.homes import CopyHome
 from aip.shell.places.read_check import ReadCheck
 from aip.shell.places.stage import Stage
@@ -117,15 +119,38 @@ class Place(ABC):
         return False
 
     def left_binaries_stale(self, began: int) -> bool:
-        """Whether old ones are in sight, and the commands have made none since that time."""
-        old = [os.path.join(self.stage.source.root, path) for path in self.old_output]
-        return bool(old) and not has_binary(self.output_paths(), since=began) and has_binary(old)
+        """Whether old ones are in sight, and since that time the commands have made none, or none
+        of those that they name."""
+        if not self.old_output:
+            return False
+        new = binaries.below(self.output_paths(), since=began)
+        if named := self._named_programs():
+            return not any(binaries.renews(binary, named) for binary in new)
+        if placement.names_compiler(self.stage.words):
+            return False
+        return not any(new) and any(binaries.below(self._old_tops))
+
+    def _named_programs(self) -> list[binaries.Program]:
+        """Those of the old output."""
+        stage, found = self.stage, []
+        for word in stage.words:
+            path = os.path.join(stage.cwd, word.removeprefix("$PWD/"))
+            old = os.path.normpath(os.path.join(stage.source.root, path))
+            for output, top in zip(self.old_output, self._old_tops, strict=True):
+                if paths.within(old, top) and binaries.is_program(old):
+                    home = self.written_to(os.path.join(self.root, output))
+                    found.append(binaries.Program(old, home + old[len(top) :], home))
+        return found
 
     def old_output_has(self, patterns: Collection[str]) -> bool:
-        tops = [os.path.join(self.stage.source.root, path) for path in self.old_output]
+        tops = self._old_tops
         below = (names for top in tops for _, _, names in os.walk(top))
         every = chain([[os.path.basename(top) for top in tops]], below) if patterns else ()
         return any(fnmatch.filter(names, pattern) for names in every for pattern in patterns)
+
+    @cached_property
+    def _old_tops(self) -> list[str]:
+        return [os.path.join(self.stage.source.root, path) for path in self.old_output]
 
     @abstractmethod
     def finish(self) -> None: ...
@@ -156,6 +181,23 @@ class Place(ABC):
     @cached_property
     def watched(self) -> list[str]:
         return sorted({*self.own, *watching.edited_source(self.deltas)})
+
+    @property
+    def edited_data(self) -> list[str]:
+        return watching.edited_data(self._own_deltas or self.deltas)
+
+    @property
+    def changed_defaults(self) -> list[str]:
+        """The build files whose change an existing build directory would not take up."""
+        read = self.store.read
+        return sorted(
+            {
+                path
+                for path, old, new in self.deltas
+                if old and new and self.old_output and build_files.sets_cached_options(path)
+                if build_files.changes_cached_default(path, read(old.id), read(new.id))
+            }
+        )
 
     @property
     def deleted_source(self) -> list[str]:

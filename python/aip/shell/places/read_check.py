@@ -7,7 +7,7 @@ misses what is opened through an overlay. So either one counts.
 import os
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 
@@ -16,15 +16,12 @@ class ReadCheck:
 
     def __init__(self, twins: Mapping[str, Sequence[str]]) -> None:
         self._twins = dict(twins)
-        self._passed_over: set[str] = set()
+        self.passed_over: set[str] = set()
+        """The tests used another version of these, whoever else has read them."""
 
     @property
     def unread(self) -> list[str]:
-        return sorted(self._passed_over.union(self._twins))
-
-    def pass_over(self, paths: Iterable[str]) -> None:
-        """The tests used another version of these, whoever else has read them."""
-        self._passed_over.update(paths)
+        return sorted(self.passed_over.union(self._twins))
 
     @contextmanager
     def watching(self) -> Iterator[None]:

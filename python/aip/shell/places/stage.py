@@ -23,9 +23,11 @@ from aip.core.workspace.observation import Settings
 from aip.shell.places import homes, layers
 from aip.shell.places.belongings import Belongings
 from aip.shell.places.layers import Layer
+from aip.shell.places.redirection.search_paths import names_in
 from aip.shell.places.state_layer import StateLayer
 from aip.shell.places.survey import Survey, take_survey
 from aip.shell.store.store import Store
+from aip.shell.system import files, lock
 from aip.shell.system.git_directories import upward
 from aip.shell.system.progress import phase
 from aip.shell.workspace import dotenv
@@ -261,13 +263,19 @@ def _unwatchable(cause: OSError) -> str:
 
 
 def _provide(directory: str, stack: ExitStack) -> None:
-    """A mount needs a directory, also where a tool is yet to make one."""
+    """A mount needs a directory, also where a tool is yet to make one. It is locked, since calls in
+    other repositories may share it, as they do pip's cache."""
 
     def remove(made: str) -> None:
-        with suppress(OSError):
-            os.rmdir(made)
+        with suppress(OSError), files.open_directory(made) as fd:
+            if lock.try_lock(fd):
+                os.rmdir(made)
 
     with suppress(OSError):
         for path in reversed([each for each in upward(directory) if not os.path.lexists(each)]):
             os.mkdir(path)
             stack.callback(remove, path)
+        if not names_in(directory):
+            held = stack.enter_context(files.open_directory(directory))
+            lock.try_lock(held, shared=True)
+            stack.callback(lock.unlock, held)

@@ -50,7 +50,7 @@ def run_with_reports(
         began = os.stat(kit.spool).st_mtime_ns
 
         def attach(redactor: Redactor) -> dict[str, bytes]:
-            place.reads.pass_over(kit.passed_over())
+            place.reads.passed_over |= kit.passed_over()
             for path in _matching(place, start, named):
                 if files.identity(path) != before.get(path):
                     gathering.read(path, adapters.for_named(path))

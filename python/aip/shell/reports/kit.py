@@ -8,16 +8,20 @@ import sys
 from binascii import crc32
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from itertools import filterfalse
 
 import msgspec
 from msgspec.structs import replace
 
 from aip.core import limits, paths
+from aip.core.judge import watching
+from aip.core.judge.test_paths import is_test_path
 from aip.shell.places.place import Place, Route
 from aip.shell.places.redirection.search_paths import read_text, write_text
 from aip.shell.run.warden import find_program
 
 _HOOKS = os.path.dirname(__file__) + "/hooks"
+_LARGEST_WATCHED = 64 << 20
 _TEED = ("go", "cargo")
 _LOADING = {
     b"PYTHONPATH": ("python", "python3", "pytest", "coverage", "tox", "uv", "poetry"),
@@ -38,23 +42,24 @@ class Kit:
 
     def __init__(self, place: Place, home: str) -> None:
         self._place, self._home, self.spool = place, home, f"{home}/spool"
+        self._changed = [*place.watched, *place.edited_data]
         os.mkdir(self.spool)
         for name in ("sitecustomize.py", "aip_python.py", "aip_node.cjs"):
             shutil.copyfile(f"{_HOOKS}/{name}", f"{home}/{name}")
 
     def watch_modules(self) -> None:
-        """Python's hook finds out whether an installed copy stood in for any of these."""
-        place, store = self._place, self._place.store
-        modules = [path for path in place.watched if path.endswith(".py")]
-        entries = {
-            path: e.id for path in modules if (e := store.forest.find(place.record.tree, path))
-        }
-        checksums = map(crc32, store.read_many(list(entries.values())))
+        """Python's hook finds out whether an installed copy stood in for any changed file."""
+        store, tree, watched = self._place.store, self._place.record.tree, []
+        for path in filterfalse(is_test_path, self._changed):
+            module = watching.module_of(store.forest, tree, path)
+            name = module and watching.installed_as(store.forest, tree, module)
+            if name and (entry := store.forest.find(tree, path)) and entry.size <= _LARGEST_WATCHED:
+                watched.append((path, module, name, crc32(store.read(entry.id))))
         with open(f"{self._home}/watched", "wb") as file:
-            file.write(msgspec.json.encode(dict(zip(entries, checksums, strict=True))))
+            file.write(msgspec.json.encode(watched))
 
     def passed_over(self) -> set[str]:
-        return set(read_text(f"{self._home}/passed-over").split("\0")) & {*self._place.watched}
+        return set(read_text(f"{self._home}/passed-over").split("\0")).intersection(self._changed)
 
     def enter_virtualenvs(self, stack: ExitStack) -> None:
         """There the hook loads whatever becomes of PYTHONPATH. Only a private one is written."""

@@ -62,8 +62,8 @@ def examine(context: RunContext, stage: Stage, subject: Subject, script: Script[
             outcome = replace(outcome, doubt=doubts.unbuilt(outcome.unbuilt))
         elif not cold.doubt:
             outcome = cold
-        elif warm.passed and warm.deleted and not outcome.doubt:
-            outcome = replace(outcome, doubt=doubts.unconfirmed(warm.deleted))
+        elif not outcome.doubt:
+            outcome = replace(outcome, doubt=doubts.unconfirmed(warm))
     doubt = outcome.doubt
     runs = [doubted(run, doubt) for run in outcome.runs] if doubt else outcome.runs
     return Examined(value=outcome.value, runs=runs)
@@ -99,9 +99,10 @@ def _assessed(
     seen = _observed(place, [] if script.excusable(value) else [run for run in runs if run.reason])
     suspects = doubts.stale_suspects(seen, build_tracks_inputs=place.build_tracks_inputs())
     doubt = doubts.doubt_about(seen, allow_unread=script.allow_unread)
-    # Source that does not compile leaves no binary either, but then no test is reported.
-    has_tested = seen.passed or any(run.evidence.attachments for run in runs)
-    source = doubts.to_be_built(seen) if has_tested and not (doubt or script.allow_unread) else []
+    source = [] if doubt or script.allow_unread else doubts.to_be_built(seen)
+    # Source that does not compile leaves no binary either.
+    if not any(run.evidence.attachments for run in runs) and doubts.blames_any(source, seen.output):
+        source = []
     return _Outcome(
         value=value,
         runs=runs,
@@ -128,10 +129,12 @@ def _observed(place: Place, failed: Sequence[Run]) -> doubts.Observed:
         watched=place.watched,
         own=place.own,
         unread=place.reads.unread,
+        passed_over=sorted(place.reads.passed_over),
         shows_output=place.shows_output,
         lacking=place.lacked if failed else (),
         deleted=place.deleted_source,
         changed=sorted({path for path, _, _ in place.deltas}),
+        defaults=place.changed_defaults,
         output="\n".join(run.output for run in failed),
     )
 

@@ -57,7 +57,7 @@ class _Spool:
 
 
 def _note_installed_copies() -> None:
-    """Lists the watched modules in whose place this runner has loaded another version."""
+    """Lists the watched files in whose place this runner has loaded another version."""
     import json
     from binascii import crc32
 
@@ -66,10 +66,14 @@ def _note_installed_copies() -> None:
     loaded = list(_loaded_files()) if watched else []
     installed = {path.rpartition("-packages")[2]: path for path in loaded if "-packages/" in path}
     own = set(loaded).difference(installed.values())
-    for path, checksum in watched.items():
-        ending = next(filter(f"/{path}".endswith, installed), None)
-        if ending and not any(each.endswith(f"/{path}") for each in own):
-            with _open(installed[ending], "rb") as copy, _open(f"{_HERE}/passed-over", "ab") as log:
+    for path, module, name, checksum in watched:
+        endings = (each for each in installed if each.endswith(f"/{name}"))
+        ending = next(filter(f"/{module}".endswith, endings), None)
+        if not ending or any(each.endswith(f"/{module}") for each in own):
+            continue
+        twin = f"{os.path.dirname(installed[ending])}/{path[module.rfind('/') + 1 :]}"
+        if os.path.isfile(twin):
+            with _open(twin, "rb") as copy, _open(f"{_HERE}/passed-over", "ab") as log:
                 if crc32(copy.read()) != checksum:
                     log.write(os.fsencode(path) + b"\0")
 
