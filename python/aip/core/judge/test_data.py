@@ -1,7 +1,8 @@
 """Tells the tests' data from the code's, where no convention does: by who names the file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from aip.core import paths
 from aip.core.judge import build_files, mentions
@@ -17,20 +18,43 @@ from aip.core.run.redirect import stem
 _FILES_AT_ONCE = 500
 
 
-def among(deltas: Sequence[Delta], forest: Trees, base: TreeId, sight: Sight) -> list[str]:
-    """The changed data files that the base's tests hold its code to, and that no code names."""
-    by_package: dict[str, list[str]] = {}
-    for path, old, _ in deltas:
-        is_settled = path in sight.named or sight.test_paths(path) or sight.test_paths.excepts(path)
-        if old and not is_settled and _is_plain_data(path, old, sight):
-            by_package.setdefault(_package_of(path, forest, base), []).append(path)
-    return [
-        path
-        for package, changed in by_package.items()
-        for path in _only_for_tests(
-            changed, package, dict(_source_in(package, forest, base)), sight
-        )
-    ]
+class _Package(NamedTuple):
+    """Its `code`, the files that can be `hosts` of tests, and the names of its `modules`. `holders`
+    are the directories with code below them, and `libraries` those of them with no test inside."""
+
+    code: dict[str, Entry]
+    hosts: dict[str, Entry]
+    modules: set[str]
+    holders: set[str]
+    libraries: set[str]
+
+
+class DataFinder:
+    """It lists each package once, however many candidates change it."""
+
+    def __init__(self, forest: Trees) -> None:
+        self._forest = forest
+        self._packages: dict[tuple[TreeId, str], _Package] = {}
+
+    def among(self, deltas: Sequence[Delta], base: TreeId, sight: Sight) -> list[str]:
+        """The changed data files that the base's tests hold its code to, and that no code loads."""
+        forest, is_test = self._forest, sight.test_paths
+        by_package: dict[str, dict[str, bool]] = {}
+        for path, old, _ in deltas:
+            is_settled = path in sight.named or is_test(path) or is_test.excepts(path)
+            if is_settled or not (old and _is_plain_data(path, old, sight)):
+                continue
+            top, directory = _package_of(path, forest, base), paths.split(path)[0]
+            beside = list(filter(language_of, _files_in(directory, forest, base)))
+            is_among_code = directory != top and beside and not any(map(is_test, beside))
+            if (is_expected := _is_expected(path, forest, base, sight)) or not is_among_code:
+                by_package.setdefault(top, {})[path] = is_expected
+        found = []
+        for top, changed in by_package.items():
+            if (base, top) not in self._packages:
+                self._packages[base, top] = _survey(top, forest, base, sight)
+            found += _only_for_tests(changed, self._packages[base, top], sight)
+        return found
 
 
 def _is_plain_data(path: str, entry: Entry, sight: Sight) -> bool:
@@ -49,52 +73,64 @@ def _package_of(path: str, forest: Trees, tree: TreeId) -> str:
     return ""
 
 
-def _source_in(package: str, forest: Trees, tree: TreeId) -> Iterator[tuple[str, Entry]]:
-    """Its build files too."""
-    top = trees.find(forest, tree, package) if package else trees.root_entry(forest, tree)
-    assert top
-    for directory, contents in trees.directories_below(forest, package, top):
-        for entry in contents.files:
-            if language_of(entry.name) or build_files.is_build_file(entry.name):
-                yield paths.join(directory, entry.name), entry
+def _files_in(directory: str, forest: Trees, tree: TreeId) -> dict[str, Entry]:
+    entries = trees.entries_at(forest, tree, directory)
+    return {paths.join(directory, entry.name): entry for entry in entries if entry.kind != "dir"}
 
 
-def _only_for_tests(
-    changed: Sequence[str], package: str, files: dict[str, Entry], sight: Sight
-) -> list[str]:
-    """Data that tests check without any code is itself what is under test."""
-    source = {path: entry for path, entry in files.items() if language_of(path)}
-    scripts = {path: entry for path, entry in files.items() if path not in source or is_shell(path)}
-    used = {
-        path
-        for script, content in _contents(scripts.items(), sight)
-        for path in changed
-        if mentions.expects(script, content, path)
-    }
-    code = {path: entry for path, entry in source.items() if not sight.test_paths(path)}
-    is_built = any(map(is_compiled, code))
-    modules = {name for path in code for name in (stem(path), *path.split("/")[:-1])}
-    holding_code = {directory for path in code for directory in paths.ancestors(path)}
-    # What lies among code, and beside no test, belongs to that code.
-    libraries = holding_code - {paths.split(path)[0] for path in source.keys() - code}
-    changed = [path for path in changed if paths.split(path)[0] not in libraries - {package}]
-    hosts = {
-        path: entry
-        for path, entry in source.items()
-        if path.endswith(".rs") or not (path in code or is_runner_setting(path))
-    }
-    for host, content in _contents(hosts.items(), sight) if code and changed else ():
+def _is_expected(path: str, forest: Trees, tree: TreeId, sight: Sight) -> bool:
+    """By a script or a build file in its directory, or above."""
+    scripts = (
+        (script, entry)
+        for directory in ["", *paths.ancestors(path)]
+        for script, entry in _files_in(directory, forest, tree).items()
+        if is_shell(script) or build_files.is_build_file(script)
+    )
+    return any(mentions.expects(script, text, path) for script, text in _contents(scripts, sight))
+
+
+def _survey(top: str, forest: Trees, tree: TreeId, sight: Sight) -> _Package:
+    root = trees.find(forest, tree, top) if top else trees.root_entry(forest, tree)
+    assert root
+    package, tested = _Package({}, {}, set(), set(), set()), {top}
+    for directory, contents in trees.directories_below(forest, top, root):
+        known = len(package.code)
+        for entry in (each for each in contents.files if language_of(each.name)):
+            if not sight.test_paths(path := paths.join(directory, entry.name)):
+                package.code[path] = entry
+                package.modules.add(stem(entry.name))
+            else:
+                tested.add(directory)
+            if path.endswith(".rs") or not (path in package.code or is_runner_setting(path)):
+                package.hosts[path] = entry
+        if directory and len(package.code) > known:
+            package.holders.update(paths.ancestors(directory), [directory])
+            package.modules.update(directory.split("/"))
+    package.libraries.update(package.holders - tested)
+    return package
+
+
+def _only_for_tests(changed: Mapping[str, bool], package: _Package, sight: Sight) -> list[str]:
+    """`changed` says of each file whether a script expects it. Data that tests check without any
+    code is itself what is under test."""
+    used = {path for path, is_expected in changed.items() if is_expected}
+    outside = [path for path in changed if paths.split(path)[0] not in package.libraries]
+    is_built = any(map(is_compiled, package.code))
+    for host, content in (
+        _contents(package.hosts.items(), sight) if package.code and outside else ()
+    ):
         named = [
             path
-            for path in changed
-            if mentions.names(content, path, by_directory=paths.split(path)[0] not in holding_code)
+            for path in outside
+            if mentions.names(
+                content, path, by_directory=paths.split(path)[0] not in package.holders
+            )
         ]
-        if named and (is_built or mentions.names_any(content, modules - {stem(host)})):
+        if named and (is_built or mentions.names_any(content, package.modules - {stem(host)})):
             used.update(named)
-    for path, content in _contents(code.items(), sight):
-        if not used:
+    for path, content in _contents(package.code.items(), sight) if used else ():
+        if not (used := {each for each in used if not mentions.may_load(path, content, each)}):
             break
-        used = {each for each in used if not mentions.may_load(path, content, each)}
     return sorted(used)
 
 

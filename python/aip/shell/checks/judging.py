@@ -113,6 +113,7 @@ class Judge:
         )
         self.directory = context.options.cwd or ""
         self.redactor = Redactor(os.environ, enabled=context.options.redact)
+        self._data = test_data.DataFinder(context.store.forest)
         try:
             self._is_test = TestPaths(settings.tests)
         except MalformedPattern as cause:
@@ -137,7 +138,7 @@ class Judge:
         ]
         sight = self.sight(before)
         if not trials[0].failed or trials[0].explained:
-            data = test_data.among(deltas, store.forest, store.tree_of(base), sight)
+            data = self._data.among(deltas, store.tree_of(base), sight)
             sight = replace(sight, data=set(data))
         found = alterations.alterations_of(deltas, sight, rewritten)
         return Case(
