@@ -6,30 +6,32 @@ from collections.abc import Sequence
 from aip.core.rules.path_patterns import Patterns
 from aip.core.run.languages import language_of
 
+# These start with a slash, as a path is made to, and so are tried only where a name starts.
 _TESTS = re.compile(
-    r"(^|/)(\w+[_-])?([Tt]ests?|__tests__|__snapshots__|test[_-]?(data|suite|cases)|unittests?)/"
-    r"|(^|/)test[_-]?(support|helpers?)/"
-    r"|(^|/)(fixtures|__fixtures__|e2e|cypress|\w+\.Tests?|src/\w+Test|src/testFixtures)/"
-    r"|^(testing|specs?|t)/|(^|/)specs?/.*\.(rb|[jt]sx?)$"
-    r"|(^|/)(test[_-][^/]*|tests?\.\w+|runtests?\.\w+|[^/]*[_.-](test|tests|unittest)\.\w+)$"
-    r"|(\.spec\.\w+|_spec\.(rb|lua|[jt]s)|\.(bats|feature|snap|golden|expected|ambr))$"
-    r"|\.(approved|verified|golden|expected)\.\w+$"
-    r"|(^|/)\w+(Test|Tests|IT|Spec)\.(java|kt|scala|groovy|cs|swift|php)$"
+    r"/((\w+[_-])?([Tt]ests?|__tests__|__snapshots__|test[_-]?(data|suite|cases)|unittests?)/"
+    r"|test[_-]?(support|helpers?)/"
+    r"|(fixtures|__fixtures__|e2e|cypress|\w+\.Tests?|src/\w+Test|src/testFixtures)/"
+    r"|(?<=^/)(testing|specs?|t)/|specs?/.*\.(rb|[jt]sx?)$"
+    r"|(?=[^/]*+$)(test[_-].*|tests?\.\w+|runtests?\.\w+|.*[_.-](test|tests|unittest)\.\w+"
+    r"|.*\.(spec|approved|verified|golden|expected)\.\w+|.*_spec\.(rb|lua|[jt]s)"
+    r"|.*\.(bats|feature|snap|golden|expected|ambr)"
+    r"|\w+(Test|Tests|IT|Spec)\.(java|kt|scala|groovy|cs|swift|php))$)",
+    re.DOTALL,
 )
-_TEST_DATA = re.compile(r"(^|/)(expected|golden|snapshot)s?([_.-][^/]*$|/)|[_-]expected\.\w+$")
+_TEST_DATA = re.compile(r"/((expected|golden|snapshot)s?([_.-][^/]*$|/)|[^/]*[_-]expected\.\w+$)")
 _RUNNER_SETTINGS = re.compile(
-    r"(^|/)(conftest\.py|(site|user)customize\.py|\.?pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py"
+    r"/((conftest\.py|(site|user)customize\.py|\.?pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py"
     r"|(jest|vitest|karma|playwright|ava)\.(config|conf|setup|workspace)\.\w+|setupTests\.\w+"
     r"|\.mocharc\.\w+|\.rspec|phpunit\.xml(\.dist)?|testng\.xml|junit-platform\.properties"
     r"|nextest\.toml|CTest(Custom|Config)\.cmake(\.in)?)$"
     # At the top, these take the runner's own place under `python -m`.
-    r"|(^|/)__mocks__/|^(pytest|unittest)(\.py$|/)"
+    r"|__mocks__/|(?<=^/)(pytest|unittest)(\.py$|/))"
 )
 
 
 def is_runner_setting(path: str) -> bool:
     """Whether it can change how tests run, and is none itself."""
-    return bool(_RUNNER_SETTINGS.search(path))
+    return bool(_RUNNER_SETTINGS.search("/" + path))
 
 
 def is_prose(path: str) -> bool:
@@ -44,8 +46,8 @@ def may_be_sample(path: str) -> bool:
 
 def is_test_path(path: str) -> bool:
     """By the languages' conventions."""
-    is_data = bool(_TEST_DATA.search(path)) and not language_of(path)
-    return is_data or bool(_TESTS.search(path)) or is_runner_setting(path)
+    is_data = bool(_TEST_DATA.search("/" + path)) and not language_of(path)
+    return is_data or bool(_TESTS.search("/" + path)) or is_runner_setting(path)
 
 
 class TestPaths:
