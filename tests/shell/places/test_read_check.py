@@ -166,3 +166,15 @@ def test_an_ignored_tool_need_not_be_rebuilt(checkout):
     shutil.copy(shutil.which("env"), checkout.root / "tools")
     script = "mkdir out && tools/env cc app.c -o out/app && out/app"
     assert results(checkout, states, script, aip.CopyOptions(with_paths=("tools",))) == ["pass"]
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_source_that_does_not_compile_fails_although_old_tests_then_pass(checkout):
+    base = {".gitignore": ".env\nout/\n", "app.c": "int main() { return 0; }"}
+    base["test_app.py"] = "import os\ndef test_app(): assert os.system('out/app') == 0"
+    base["compile"] = "#!/bin/sh\ncc app.c -o out/app"
+    [broken] = rivals(checkout, base, broken={"app.c": "not C"})
+    subprocess.run("mkdir out && ./compile", shell=True, cwd=checkout.root, check=True)
+    run = ("./compile", f"{sys.executable} -B -m pytest -p no:cacheprovider")
+    copy = aip.CopyOptions(with_paths=("out",))
+    assert checkout.repo.verify(broken, aip.VerifyOptions(run=run), copy=copy).status == "fail"

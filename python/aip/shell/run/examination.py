@@ -101,7 +101,8 @@ def _assessed(
     doubt = doubts.doubt_about(seen, allow_unread=script.allow_unread)
     source = [] if doubt or script.allow_unread else doubts.to_be_built(seen)
     # Source that does not compile leaves no binary either.
-    if not any(run.evidence.attachments for run in runs) and doubts.blames_any(source, seen.output):
+    untested = (run for run in runs if run.reason and not run.evidence.attachments)
+    if any(doubts.blames_any(source, run.output) for run in untested):
         source = []
     return _Outcome(
         value=value,
