@@ -6,6 +6,7 @@ from typing import Any, Final, Self, TypeAlias, final
 
 __all__ = [
     "ARTIFACT_CODE",
+    "LARGEST_PART",
     "LINK_MODE",
     "OPENING",
     "PARTED_CODE",
@@ -55,7 +56,7 @@ STAMP_NOT_FOR_OTHERS: Final[int]
 STAMP_ODDLY_EXECUTABLE: Final[int]
 """Flags in a stamp's first byte: any later write will change it; the file has other names; its
 group, or others, cannot read it; somebody may run it, but not its owner."""
-LARGEST_PART: int
+LARGEST_PART: Final[int]
 LINK_MODE: Final[int]
 OPENING: Final[str]
 WRITING_PACK: Final[str]
