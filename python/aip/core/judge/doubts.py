@@ -1,7 +1,7 @@
 """Why a command's exit code may say nothing about the state that it ran in."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
@@ -172,12 +172,13 @@ def unconfirmed(run: Observed) -> Doubt | None:
     return Doubt(reason="stale_output", cause=cause)
 
 
-def stale_suspects(run: Observed, *, build_tracks_inputs: bool) -> set[str]:
-    """The patterns for names in old output that could have decided the run in the state's place."""
+def stale_suspects(run: Observed, *, build_tracks_inputs: Callable[[], bool]) -> set[str]:
+    """The patterns for names in old output that could have decided the run in the state's place.
+    Asking about the build looks into every ignored path, so that comes last."""
     compiled = [path for path in run.deleted if is_compiled(path) and leaves_output(path)]
     # A plain Makefile often knows nothing of headers, or of itself.
     headers = [path for path in run.own if path in run.unread and path.endswith((".h", ".hpp"))]
-    found = {"*.o"} if headers and not build_tracks_inputs else set()
+    found = {"*.o"} if headers and not build_tracks_inputs() else set()
     found.update(["CMakeCache.txt", "coredata.dat"] if run.defaults else [])
     if not run.passed:
         # An old list of inputs can ask for what is gone.
@@ -185,7 +186,6 @@ def stale_suspects(run: Observed, *, build_tracks_inputs: bool) -> set[str]:
         return found | ({"*"} if asks else set())
     copied = (paths.split(path)[1] for path in run.deleted if not is_compiled(path))
     found.update(re.sub(r"([*?[])", r"[\1]", name) for name in copied)
-    if not build_tracks_inputs:
-        found.update(["*"] if compiled else [])
-        found.update("*.o" for path in run.changed if _MAKEFILE.search(path))
-    return found
+    untracked = {"*"} if compiled else set()
+    untracked.update("*.o" for path in run.changed if _MAKEFILE.search(path))
+    return found if not untracked or build_tracks_inputs() else found | untracked

@@ -133,11 +133,11 @@ class Place(ABC):
     def _named_programs(self) -> list[binaries.Program]:
         """Those of the old output."""
         stage, found = self.stage, []
-        for word in stage.words:
-            path = os.path.join(stage.cwd, word.removeprefix("$PWD/"))
-            old = os.path.normpath(os.path.join(stage.source.root, path))
+        start = os.path.join(stage.source.root, stage.cwd)
+        named = (os.path.join(start, word.removeprefix("$PWD/")) for word in stage.words)
+        for old in filter(binaries.is_program, map(os.path.normpath, named)):
             for output, top in zip(self.old_output, self._old_tops, strict=True):
-                if paths.within(old, top) and binaries.is_program(old):
+                if paths.within(old, top):
                     home = self.written_to(os.path.join(self.root, output))
                     found.append(binaries.Program(old, home + old[len(top) :], home))
         return found

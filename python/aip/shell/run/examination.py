@@ -97,7 +97,7 @@ def _assessed(
     script: Script[T], value: T, runs: Sequence[Run], place: Place, began: int
 ) -> _Outcome[T]:
     seen = _observed(place, [] if script.excusable(value) else [run for run in runs if run.reason])
-    suspects = doubts.stale_suspects(seen, build_tracks_inputs=place.build_tracks_inputs())
+    suspects = doubts.stale_suspects(seen, build_tracks_inputs=place.build_tracks_inputs)
     doubt = doubts.doubt_about(seen, allow_unread=script.allow_unread)
     source = [] if doubt or script.allow_unread else doubts.to_be_built(seen)
     # Source that does not compile leaves no binary either.
