@@ -6,6 +6,7 @@ import os
 import sys
 
 _SCANNING = ("status", "snapshot", "restore", "apply", "try")
+_VIEWING = ("compare", "verify", "bisect")
 _LATER = {"--rehash", "--help", "--verify"}
 """These need no pass, or one that starts after the workspace is watched."""
 
@@ -45,7 +46,13 @@ def _start_scanning(arguments: list[str]) -> None:
     first, second, *_ = *arguments, "-", "-"
     is_unsaved_diff = first == "diff" and second.startswith("-")
     scans = first in _SCANNING or is_unsaved_diff or (first, second) == ("hook", "run")
-    if scans and _LATER.isdisjoint(arguments):
-        from aip.shell.workspace.stat_pass import start_early
+    if not _LATER.isdisjoint(arguments):
+        return
+    if scans:
+        from aip.shell.workspace import stat_pass
 
-        start_early(start)
+        stat_pass.start_early(start)
+    elif first in _VIEWING and sys.platform == "linux":
+        from aip.shell.places import head_start
+
+        head_start.start_early(start)

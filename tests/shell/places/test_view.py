@@ -1,5 +1,6 @@
 """A view is warm, and nothing that happens in the workspace meanwhile changes its result."""
 
+import errno
 import os
 import threading
 import time
@@ -9,8 +10,11 @@ from itertools import count
 import pytest
 
 import aip
+from aip.shell.places import head_start
+from aip.shell.system import engine
+from aip.shell.workspace import stat_pass
 from checkouts import commit_all
-from projects import meanwhile, refused
+from projects import eventually, meanwhile, refused
 from rivals import compare, results, rivals
 
 pytestmark = pytest.mark.usefixtures("views")
@@ -154,3 +158,24 @@ def test_no_two_views_share_a_wheel_that_pip_has_built(checkout):
     states = rivals(checkout, {"pyproject.toml": ""}, one={"a": "1"}, two={"a": "2"})
     script = "mkdir -p ~/.cache/pip/wheels && mkdir ~/.cache/pip/wheels/by-path"
     assert results(checkout, states, script) == ["pass", "pass"]
+
+
+def test_an_edit_after_the_early_scan_changes_no_result(checkout, fixes, monkeypatch):
+    monkeypatch.setattr(stat_pass, "_HEAD_START_SECONDS", 600)
+    checkout.repo.status()
+    head_start.start_early(str(checkout.root))
+    eventually(lambda: stat_pass._head_starts)
+    time.sleep(0.05)
+    checkout.write({"same.sh": "false", "d/plugin.sh": ""})
+    script = "sh same.sh && test ! -e d/plugin.sh && sh code.sh"
+    assert results(checkout, fixes, script) == ["pass", "fail"]
+    assert not (head_start._started or stat_pass._head_starts)
+
+
+def test_an_early_watch_that_meets_the_limit_gives_no_view(checkout, fixes, monkeypatch):
+    monkeypatch.setattr(engine, "add_watches", lambda fd, paths, _: [-errno.ENOSPC] * len(paths))
+    checkout.repo.status()
+    head_start.start_early(str(checkout.root))
+    found = checkout.repo.compare(["sh", "code.sh"], states=fixes)
+    assert [row.result for row in found.candidates] == ["pass", "fail"]
+    assert "max_user_watches" in found.no_view

@@ -17,6 +17,7 @@ from aip.shell.checks.phases import Phases
 from aip.shell.interop.resolver import Resolver
 from aip.shell.places.place import Subject
 from aip.shell.places.stage import Stage
+from aip.shell.run.process import Standby
 from aip.shell.run.runner import RunContext, open_stage
 from aip.shell.run.warden import is_runnable
 from aip.shell.store.store import Store
@@ -44,6 +45,7 @@ def verify(
     judge = checks.judge(context, resolver.bases, base or state, asked)
     argvs = [command.argv for command in checks.commands]
     with ExitStack() as stack:
+        context = replace(context, standby=Standby(stack))
         try:
             stage = stack.enter_context(open_stage(context, "check", argvs))
         except AipError as error:

@@ -67,9 +67,10 @@ class Disturbances:
         return sorted(path for path in changed if path not in passing or os.path.lexists(path))
 
     def add(self, directories: Iterable[str]) -> bool:
-        """Says whether any was new."""
+        """These count from the root. Says whether any was new."""
+        every = (f"{self._root}/{path}" for path in directories)
         with self._lock, phase("watching for changes"):
-            return any(self._watch([path for path in directories if path not in self._known]))
+            return any(self._watch([path for path in every if path not in self._known]))
 
     def add_tree(self, top: str) -> None:
         """Another worktree is left out: its agent's work is no part of any state here."""
@@ -91,13 +92,13 @@ class Disturbances:
 
     def _watch(self, directories: list[str]) -> list[bool]:
         """Says of each whether it is there to be watched."""
-        self._known.update(directories)
         handles = engine.add_watches(self._inotify.fileno(), directories, _MASK)
         for handle, directory in zip(handles, directories, strict=True):
             if -handle in (errno.ENOSPC, errno.ENOMEM):
                 raise OSError(-handle, os.strerror(-handle))
             if handle > 0:
                 self._directories[handle] = directory.rstrip("/")
+        self._known.update(directories)
         return [handle > 0 for handle in handles]
 
     def _keep_up(self) -> None:

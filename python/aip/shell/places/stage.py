@@ -20,7 +20,7 @@ from aip.core.run.command import CopyOptions
 from aip.core.run.placement import Mount, Purpose
 from aip.core.secrets.redaction import Redactor
 from aip.core.workspace.observation import Settings
-from aip.shell.places import homes, layers
+from aip.shell.places import head_start, homes, layers
 from aip.shell.places.belongings import Belongings
 from aip.shell.places.layers import Layer
 from aip.shell.places.redirection.search_paths import names_in
@@ -85,6 +85,8 @@ class Stage:
         self._chores = stack.enter_context(ThreadPoolExecutor(2))
         self._stack = stack.enter_context(ExitStack())
         self._layers = stack.enter_context(ExitStack())
+        if early := head_start.claim(root):
+            self._closing(early)
         self.boundaries = Boundaries(store.layout)
         homes.note_use(store.layout, self.parent)
         in_copy = options.fresh or options.reuse or self.purpose != "check"
@@ -93,7 +95,7 @@ class Stage:
         problem = self._ruled_out([root]) if wants_mounts else "none is wanted"
         if not problem:
             trial = self._chores.submit(self._mount_problem, [root], try_mounts)
-            self.no_view = self._survey_for_views(store) if wants_view else None
+            self.no_view = self._survey_for_views(store, early) if wants_view else None
             problem = trial.result()
         if not self.survey.tree and self.purpose != "worker":
             self.survey = take_survey(store, self.source)
@@ -216,7 +218,7 @@ class Stage:
         inside = (point for point in layers.mount_points() if point.startswith(path + "/"))
         return os.path.isdir(path) and not any(inside)
 
-    def _survey_for_views(self, store: Store) -> str | None:
+    def _survey_for_views(self, store: Store, early: "Disturbances | None") -> str | None:
         """Says why there can be none. A directory must be watched before it is scanned; the stamp
         cache names nearly all, which spares listing them."""
         from aip.shell.places.disturbances import Disturbances
@@ -226,17 +228,20 @@ class Stage:
             return f"{printable(client)} works through a daemon, which would see the workspace"
         root = self.source.root
         try:
-            watch = self.disturbances = Disturbances(root)
-            self._stack.callback(self.later, watch.close)
-            watch.add(f"{root}/{path}" for path in self.source.known_directories())
+            watch = self.disturbances = early or self._closing(Disturbances(root))
+            watch.add(self.source.known_directories())
             self.survey = take_survey(store, self.source)
-            if watch.add(f"{root}/{path}" for path in self.survey.directories):
+            if watch.add(self.survey.directories):
                 self.survey = take_survey(store, self.source)
             for path in self.survey.having("virtualenv", "dependency", "module", "other"):
                 watch.add_tree(f"{root}/{path}")
         except OSError as cause:
             return _unwatchable(cause)
         return self.survey.problem and f"the workspace cannot be read: {self.survey.problem}"
+
+    def _closing(self, watch: "Disturbances") -> "Disturbances":
+        self._stack.callback(self.later, watch.close)
+        return watch
 
     def _watch_builds(self) -> str | None:
         try:

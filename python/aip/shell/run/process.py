@@ -71,7 +71,7 @@ def require_supported() -> None:
         raise AipError("unsupported-runner", f"commands cannot be run on {sys.platform}")
 
 
-def mount_problem(mounts: Sequence[Mount]) -> str | None:
+def mount_problem(standby: "Standby | None", mounts: Sequence[Mount]) -> str | None:
     """Tries them, with no program to start."""
     streams = Piped(stdin=None, limit=1, margin=0)
     launch = Launch(
@@ -85,13 +85,13 @@ def mount_problem(mounts: Sequence[Mount]) -> str | None:
         mounts=mounts,
     )
     with ExitStack() as stack:
-        step, *facts = _Warden(launch, stack).start(launch)
+        step, *facts = _Warden(launch, stack, standby).start(launch)
     return None if step == "find" else str(facts[2])
 
 
 class Standby:
     """An interpreter that forks wardens, which spares each its start: a quarter of a quick
-    comparison. It serves launches with no input and two pipes, until `stack` closes."""
+    comparison. It serves piped launches with no input, until `stack` closes."""
 
     def __init__(self, stack: ExitStack) -> None:
         self._channel, theirs = socket.socketpair()
@@ -107,14 +107,15 @@ class Standby:
         stack.callback(process.wait)
         stack.enter_context(self._channel)
 
-    def fork(self, orders: int, reports: int, stack: ExitStack) -> list[int]:
-        """Gives the new warden's two pipes."""
-        (output, its_output), (errors, its_errors) = os.pipe(), os.pipe()
-        pipes = [stack.enter_context(files.descriptor(fd)) for fd in (output, errors)]
+    def fork(self, launch: Launch, orders: int, reports: int, stack: ExitStack) -> list[int]:
+        """Gives the new warden's pipes."""
+        pipes = [os.pipe() for _ in range(1 if launch.policy.merge_streams else 2)]
+        own = [stack.enter_context(files.descriptor(fd)) for fd, _ in pipes]
         # If the interpreter is gone, no report comes, and the launch says so.
-        with files.descriptor(its_output), files.descriptor(its_errors), suppress(OSError):
-            socket.send_fds(self._channel, [b"!"], [its_output, its_errors, orders, reports])
-        return pipes
+        with ExitStack() as sending, suppress(OSError):
+            its = [sending.enter_context(files.descriptor(fd)) for _, fd in pipes]
+            socket.send_fds(self._channel, [b"!"], [its[0], its[-1], orders, reports])
+        return own
 
 
 def run(launch: Launch, cancel: Cancel | None, standby: Standby | None = None) -> ProcessResult:
@@ -141,8 +142,8 @@ class _Warden:
         self._orders = stack.enter_context(open(orders, "wb", buffering=0))  # noqa: SIM115
         self._reports = stack.enter_context(open(reports, "rb", buffering=0))  # noqa: SIM115
         with files.descriptor(its_orders), files.descriptor(its_reports):
-            if standby:
-                self.pipes = standby.fork(its_orders, its_reports, stack)
+            if standby and isinstance(launch.streams, Piped) and launch.streams.stdin is None:
+                self.pipes = standby.fork(launch, its_orders, its_reports, stack)
             else:
                 self.pipes = self._boot(launch, its_orders, its_reports, stack)
         stack.callback(self.dismiss)

@@ -100,7 +100,7 @@ def open_stage(
     with ExitStack() as stack:
         stage = Stage(context.source, context.options, purpose, argvs)
         with cancellable(context.cancel):
-            stage.prepare(context.store, process.mount_problem, stack)
+            stage.prepare(context.store, partial(process.mount_problem, context.standby), stack)
         yield stage
 
 

@@ -11,6 +11,10 @@ from aip.shell.system import engine, lock
 from aip.shell.workspace import stamps
 from aip.shell.workspace.stamps import StampCache
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
 _HEAD_START_SECONDS = 1.0
 
 
@@ -53,14 +57,17 @@ class StatPass:
 _head_starts: dict[str, tuple[int, StatPass]] = {}
 
 
-def start_early(directory: str) -> None:
+def start_early(directory: str, first: "Callable[[Iterable[str]], object] | None" = None) -> None:
     """Starts nothing while a writer holds the workspace, and may be rewriting files. One that comes
-    later commits before it rewrites any, which the size of the packs will show."""
+    later commits before it rewrites any, which the size of the packs will show. `first` is given
+    the directories before the pass looks at them."""
     try:
         if layout := discover(directory):
             packed = layout.packed_bytes()
             if not lock.is_held(layout.workspace_lock):
                 cache = stamps.load(layout.stamps, StampCache())
+                if first:
+                    first(cache.directories)
                 started = StatPass(layout.root, cache, layout.watch)
                 _head_starts[layout.private] = packed, started
     except OSError:
