@@ -20,6 +20,8 @@ use crate::rooted::borrow;
 const LEVEL: i32 = 1;
 const FLUSH_BYTES: usize = 1 << 20;
 const WRITE_BACK_BYTES: u64 = 8 << 20;
+#[cfg(target_os = "linux")]
+const CACHED_BYTES: u64 = 512 << 20;
 
 thread_local! {
     static ENCODER: RefCell<CCtx<'static>> = RefCell::new(CCtx::create());
@@ -46,6 +48,8 @@ struct Tail {
 pub struct Appender {
     file: File,
     pack: u32,
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    start: u64,
     stored_among: Option<Py<PyAny>>,
     tail: Mutex<Tail>,
 }
@@ -56,7 +60,8 @@ impl Appender {
     #[pyo3(signature = (fd, pack, end, stored_among = None))]
     fn new(fd: RawFd, pack: u32, end: u64, stored_among: Option<Py<PyAny>>) -> PyResult<Self> {
         let file = borrow(fd).try_clone_to_owned()?.into();
-        Ok(Self { file, pack, stored_among, tail: Mutex::new(Tail { end, ..Tail::default() }) })
+        let tail = Mutex::new(Tail { end, ..Tail::default() });
+        Ok(Self { file, pack, start: end, stored_among, tail })
     }
 
     #[getter]
@@ -140,15 +145,25 @@ impl Appender {
         self.file.write_all_at(bytes, at).during(WRITING_PACK)?;
         let end = at + bytes.len() as u64;
         if at / WRITE_BACK_BYTES != end / WRITE_BACK_BYTES {
-            // Starts the disk early, so that the final fsync has little left to wait for.
             #[cfg(target_os = "linux")]
-            // SAFETY: the call takes integers, and leaves any write error for fsync to report.
-            unsafe {
-                let fd = std::os::fd::AsRawFd::as_raw_fd(&self.file);
-                libc::sync_file_range(fd, 0, at as _, libc::SYNC_FILE_RANGE_WRITE);
-            }
+            self.write_back(at);
         }
         Ok(())
+    }
+
+    /// Starts the disk early, so that the final fsync has little left to wait for. Only the end of
+    /// a huge write stays in the page cache: reusing pages is quicker than finding new ones.
+    #[cfg(target_os = "linux")]
+    fn write_back(&self, end: u64) {
+        let fd = std::os::fd::AsRawFd::as_raw_fd(&self.file);
+        let old = end.saturating_sub(self.start + CACHED_BYTES);
+        // SAFETY: the calls take integers, and leave any write error for fsync to report.
+        unsafe {
+            libc::sync_file_range(fd, 0, end as _, libc::SYNC_FILE_RANGE_WRITE);
+            if old > 0 {
+                libc::posix_fadvise(fd, self.start as _, old as _, libc::POSIX_FADV_DONTNEED);
+            }
+        }
     }
 }
 
