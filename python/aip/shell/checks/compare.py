@@ -279,7 +279,7 @@ def _subjects(
     rivals = [state for state in states if state != base]
     trees = map(store.tree_of, rivals)
     contested = {
-        path for tree in trees for path, _, _ in store.forest.diff(store.tree_of(base), tree)
+        path for tree in trees for path, _, _ in store.forest.deltas(store.tree_of(base), tree)
     }
     bases = {state: [base] for state in rivals} | {
         base: [base] if has_workspace else [base, *rivals]

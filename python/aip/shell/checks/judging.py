@@ -131,7 +131,7 @@ class Judge:
         if base is None:
             return alone(trials, self.policy)
         store = self._store
-        deltas = list(store.forest.diff(store.tree_of(base), store.tree_of(state)))
+        deltas = store.forest.deltas(store.tree_of(base), store.tree_of(state))
         changed = set(trials[0].changed).difference(*(trial.changed for trial in before))
         rewritten = [
             path for path in sorted(changed) if store.forest.find(store.tree_of(state), path)

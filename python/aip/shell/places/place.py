@@ -170,7 +170,7 @@ class Place(ABC):
         store, tree = self.store, self.record.tree
         # The empty root state is no base.
         bases = map(store.tree_of, filter(store.parent_of, self.subject.bases))
-        found = [delta for base in bases for delta in store.forest.diff(base, tree)]
+        found = [delta for base in bases for delta in store.forest.deltas(base, tree)]
         return self.stage.boundaries.within(found)[0]
 
     @cached_property

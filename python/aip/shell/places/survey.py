@@ -34,7 +34,7 @@ class Survey(Struct, frozen=True, kw_only=True):
         """From the workspace to `tree`."""
         if self.tree is None:
             return []
-        found = {path: (old, new) for path, old, new in store.forest.diff(self.tree, tree)}
+        found = {path: (old, new) for path, old, new in store.forest.deltas(self.tree, tree)}
         for path, entry in self.unsaved.items():
             wanted = store.forest.find(tree, path)
             found[path] = (entry, wanted if wanted and wanted.kind != "dir" else None)

@@ -22,13 +22,14 @@ class Forest:
     def forget(self) -> None:
         """Lets go of every tree, so that a long traversal holds a bounded number."""
         self._trees: dict[ObjectId, Tree] = {EMPTY_ID: EMPTY}
+        self._deltas: dict[tuple[TreeId, TreeId], Sequence[Delta]] = {}
         self._sizes: dict[ObjectId, int] = {}
         self._made_here: set[ObjectId] = set()
         self._checked_pages: set[tuple[TreePage, str]] = set()
 
     def share(self, other: "Forest") -> None:
         """From now on, what either decodes the other has too. They may serve different threads."""
-        self._trees = other._trees
+        self._trees, self._deltas = other._trees, other._deltas
 
     def remember(self, identity: ObjectId, tree: Tree) -> None:
         self._trees[identity] = tree
@@ -68,6 +69,12 @@ class Forest:
 
     def diff(self, old: TreeId, new: TreeId) -> Iterator[Delta]:
         return trees.diff(self, old, new)
+
+    def deltas(self, old: TreeId, new: TreeId) -> Sequence[Delta]:
+        """The whole `diff`, kept for those who ask again."""
+        if (old, new) not in self._deltas:
+            self._deltas[old, new] = list(self.diff(old, new))
+        return self._deltas[old, new]
 
     def edit(self, root: TreeId, edits: Edits) -> "NewTrees":
         from aip.core.model.editing import edit
