@@ -36,9 +36,12 @@ def verify(store: Store, identity: ObjectId | None) -> Verified:
 def _verify_all(store: Store) -> Verified:
     with store.consistent():
         graph = store.graph()
-        result = _finish(store, graph, graph.visit_everything())
+        audit = graph.visit_everything()
+        # This while the audit runs, though damage is the first thing to report.
+        listings_match = store.listings_match(graph.catalogued)
+        result = _finish(store, graph, audit)
         named = {*store.heads(), *store.labels().values()}
-        if not store.listings_match(graph.catalogued) or not named <= graph.states.keys():
+        if not listings_match or not named <= graph.states.keys():
             hint = "run `aip repair` to rebuild it"
             raise AipError("damaged", "the store's index disagrees with its packs", hint)
     return result
