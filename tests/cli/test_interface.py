@@ -150,22 +150,17 @@ def test_verbose_logs_phases_to_stderr_only(project):
         assert re.search(r"syncing the pack +ms=\d", done.stderr) and done.stdout.count("\n") == 1
 
 
-def test_everyday_commands_load_nothing_heavy(project):
+@pytest.mark.parametrize("options", [[], ["--format", "json"]])
+def test_everyday_commands_load_nothing_heavy(project, options):
     done = subprocess.run(
-        [sys.executable, "-X", "importtime", *AIP[1:], "status"],
+        [sys.executable, "-X", "importtime", *AIP[1:], "status", *options],
         cwd=project.root,
         capture_output=True,
         text=True,
     )
     loaded = set(re.findall(r"\| +([\w.]+)$", done.stderr, re.MULTILINE))
-    assert "click" in loaded and not loaded & {
-        "structlog",
-        "subprocess",
-        "tomllib",
-        "mcp",
-        "fsspec",
-        "distributed",
-    }
+    assert ("click" in loaded) == bool(options)
+    assert not loaded & {"structlog", "subprocess", "tomllib", "mcp", "fsspec", "distributed"}
 
 
 def test_the_shell_completes_commands_labels_and_ids(project):

@@ -23,7 +23,7 @@ def main() -> None:
     status = 1
     atexit.register(lambda: os._exit(status))
     _start_scanning(sys.argv[1:])
-    from aip.cli.app import run
+    from aip.cli.running import run
 
     status = run(sys.argv[1:])
     sys.exit(status)

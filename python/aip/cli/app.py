@@ -1,10 +1,8 @@
 """The top-level command. It loads a subcommand's code only when that runs."""
 
 import os
-import signal
 import sys
 from importlib import import_module
-from types import FrameType
 
 import click
 
@@ -94,38 +92,14 @@ def aip() -> None:
     """
 
 
-def _interrupt(number: int, frame: FrameType | None) -> None:
-    raise KeyboardInterrupt
+def invoke(arguments: list[str]) -> int:
+    """Gives the exit code."""
+    if "_AIP_COMPLETE" in os.environ:
+        from click.shell_completion import shell_complete
 
-
-def run(arguments: list[str]) -> int:
-    """Runs one command line, and returns its exit code. It never prints a traceback."""
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _interrupt)
+        return shell_complete(aip, {}, "aip", "_AIP_COMPLETE", os.environ["_AIP_COMPLETE"])
     try:
-        try:
-            if "_AIP_COMPLETE" in os.environ:
-                from click.shell_completion import shell_complete
-
-                return shell_complete(aip, {}, "aip", "_AIP_COMPLETE", os.environ["_AIP_COMPLETE"])
-            with aip.make_context("aip", list(arguments)) as context:
-                status = int(aip.invoke(context) or 0)
-        except click.exceptions.Exit as finished:
-            status = finished.exit_code
-        except BrokenPipeError:
-            raise
-        except (Exception, KeyboardInterrupt) as failure:
-            from aip.cli.failures import report
-
-            status = report(failure, arguments)
-        if sys.stdout:
-            sys.stdout.flush()
-    except OSError:
-        # Nobody is reading. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        from aip.cli.exit_codes import ERROR
-
-        return ERROR
-    return status
+        with aip.make_context("aip", list(arguments)) as context:
+            return int(aip.invoke(context) or 0)
+    except click.exceptions.Exit as finished:
+        return finished.exit_code

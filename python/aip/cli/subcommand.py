@@ -2,26 +2,16 @@
 
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from itertools import islice
-from typing import IO, Any
+from typing import Any
 
 import click
 from msgspec import Struct
 
-from aip.cli import terminal
 from aip.cli.app import verbose_option
-from aip.core.errors import AipError
-from aip.repository import Repository
+from aip.cli.opened import remark_on_copies
+from aip.cli.terminal import write_lines
 
-paint = terminal.Palette(sys.stdout)
-
-_LINES_PER_WRITE = 1000
 _KEEP_COPIES = ("evaluate", "try", "probe", "compare", "verify", "bisect")
-_MUCH_BYTES = 5 * 10**9
-
-_opened: list[Repository] = []
-"""Kept until the process ends, which is quicker than freeing a large stamp cache."""
 
 
 class Reply(Struct, frozen=True):
@@ -69,8 +59,8 @@ class Subcommand(click.Command):
         try:
             reply: Reply | None = super().invoke(ctx)
         finally:
-            if self.name in _KEEP_COPIES and _opened:
-                _remark_on_copies()
+            if self.name in _KEEP_COPIES:
+                remark_on_copies()
         if reply is None:
             return 0
         if ctx.meta["json"]:
@@ -86,19 +76,6 @@ def envelope(data: object) -> bytes:
     return schemas.encode({"ok": True, "data": data}) + b"\n"
 
 
-def write_lines(lines: Iterable[str], out: IO[bytes]) -> None:
-    rest = iter(lines)
-    while some := list(islice(rest, _LINES_PER_WRITE)):
-        out.write("\n".join([*some, ""]).encode(errors="backslashreplace"))
-
-
-def _remark_on_copies() -> None:
-    with suppress(AipError):
-        if (kept := _opened[-1].kept_bytes()) > _MUCH_BYTES:
-            remark = f"kept copies take {terminal.size(kept)}; `aip clean` removes them"
-            print(f"{terminal.Palette(sys.stderr).yellow('note:')} {remark}", file=sys.stderr)
-
-
 def command(
     name: str, example: str, *, tail: str | None = None, group: click.Group | None = None
 ) -> Callable[[Callable[..., Reply | None]], click.Command]:
@@ -109,8 +86,3 @@ def command(
 
 def wants_json() -> bool:
     return bool(click.get_current_context().meta["json"])
-
-
-def repository(path: str = ".") -> Repository:
-    _opened.append(Repository.open(path, progress=terminal.show_progress))
-    return _opened[-1]

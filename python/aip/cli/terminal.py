@@ -1,11 +1,12 @@
-"""Colour, columns and the progress bar."""
+"""Lines, colour, columns and the progress bar."""
 
 import os
 import re
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from typing import TextIO
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import IO, TextIO
 
 from aip.core.errors import printable
 from aip.core.names import short
@@ -14,6 +15,7 @@ from aip.repository import WAITING
 _QUIET_SECONDS = 1.0
 _QUIET_WAIT_MS = 250
 _BAR_WIDTH = 24
+_LINES_PER_WRITE = 1000
 _started = time.monotonic()
 _showing: set[str] = set()
 
@@ -56,6 +58,15 @@ class Palette:
     def content(self, line: str) -> str:
         """A line of somebody's file or output: as it is in a pipe, harmless on a terminal."""
         return "\t".join(map(printable, line.split("\t"))) if self.is_terminal else line
+
+
+paint = Palette(sys.stdout)
+
+
+def write_lines(lines: Iterable[str], out: IO[bytes]) -> None:
+    rest = iter(lines)
+    while some := list(islice(rest, _LINES_PER_WRITE)):
+        out.write("\n".join([*some, ""]).encode(errors="backslashreplace"))
 
 
 def width_of(text: str) -> int:

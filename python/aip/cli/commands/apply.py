@@ -6,11 +6,13 @@ import click
 from click.core import ParameterSource
 
 from aip.cli import exit_codes
+from aip.cli.opened import repository
 from aip.cli.options import STATE, dry_run_option, from_option
 from aip.cli.render.changes import restoration_lines
 from aip.cli.render.verification import verification_lines
 from aip.cli.signals import cancellation
-from aip.cli.subcommand import Reply, command, paint, repository
+from aip.cli.subcommand import Reply, command
+from aip.cli.terminal import paint
 from aip.cli.verify_options import verify_options
 from aip.core.judge.verification import VerifyOptions
 from aip.core.results.verified_apply import VerifiedApplication

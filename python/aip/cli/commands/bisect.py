@@ -6,12 +6,13 @@ from typing import Any
 import click
 
 from aip.cli import exit_codes
+from aip.cli.opened import repository
 from aip.cli.options import STATE
 from aip.cli.render import findings, places
 from aip.cli.run_options import copy_options, judge_options, timeout_option
 from aip.cli.signals import cancellation
-from aip.cli.subcommand import Reply, command, paint, repository
-from aip.cli.terminal import table
+from aip.cli.subcommand import Reply, command
+from aip.cli.terminal import paint, table
 from aip.core import durations
 from aip.core.errors import cut, itemize, listed, printable
 from aip.core.judge.bisection import Bisection, Step, Suspect

@@ -2,10 +2,11 @@
 
 import click
 
+from aip.cli.opened import repository
 from aip.cli.options import STATE
 from aip.cli.render.evidence import decision_line
 from aip.cli.render.findings import labelled
-from aip.cli.subcommand import Reply, command, repository
+from aip.cli.subcommand import Reply, command
 
 
 @command("choose", 'aip choose fix-b --reason "The only one that passes"')

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import click
 
-from aip.cli.subcommand import Reply, command, repository
+from aip.cli.opened import repository
+from aip.cli.subcommand import Reply, command
 from aip.cli.terminal import size, table
 from aip.core.errors import plural, printable
 from aip.core.results.types import Cleaning

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 import click
 
+from aip.cli.opened import repository
 from aip.cli.options import STATE, from_option
 from aip.cli.render.findings import labelled
 from aip.cli.render.naming import shown
-from aip.cli.subcommand import Reply, command, paint, repository
+from aip.cli.subcommand import Reply, command
+from aip.cli.terminal import paint
 from aip.core.errors import itemize, plural, printable
 from aip.core.results.types import Commit
 

@@ -5,11 +5,12 @@ from typing import Any
 import click
 
 from aip.cli import exit_codes
+from aip.cli.opened import repository
 from aip.cli.options import INTENT, STATE, allow_option
 from aip.cli.render.comparison import comparison_lines
 from aip.cli.run_options import copy_options, judge_options, run_options
 from aip.cli.signals import cancellation
-from aip.cli.subcommand import Reply, command, repository
+from aip.cli.subcommand import Reply, command
 
 
 @command("compare", "aip compare --intent 3fa9 -j 4 -- pytest -q", tail="argv")

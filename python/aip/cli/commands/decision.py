@@ -2,8 +2,9 @@
 
 import click
 
+from aip.cli.opened import repository
 from aip.cli.render.evidence import decision_line
-from aip.cli.subcommand import Reply, command, repository
+from aip.cli.subcommand import Reply, command
 
 
 @click.group("decision")

@@ -9,10 +9,11 @@ from typing import IO
 
 import click
 
+from aip.cli.opened import repository
 from aip.cli.options import STATE
 from aip.cli.render.changes import line_counts
-from aip.cli.subcommand import Reply, command, envelope, paint, repository, wants_json, write_lines
-from aip.cli.terminal import table
+from aip.cli.subcommand import Reply, command, envelope, wants_json
+from aip.cli.terminal import paint, table, write_lines
 from aip.core import limits
 from aip.core.diff.representations import (
     Binary,

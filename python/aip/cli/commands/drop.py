@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import click
 
+from aip.cli.opened import repository
 from aip.cli.options import STATE, dry_run_option
-from aip.cli.subcommand import Reply, command, repository
+from aip.cli.subcommand import Reply, command
 from aip.cli.terminal import size
 from aip.core.errors import itemize, plural
 from aip.core.names import short

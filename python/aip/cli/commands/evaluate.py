@@ -6,14 +6,15 @@ from typing import Any
 import click
 
 from aip.cli import exit_codes
+from aip.cli.opened import repository
 from aip.cli.options import STATE
 from aip.cli.render.evidence import output_tail
 from aip.cli.render.naming import shown
 from aip.cli.render.places import directory_lines
 from aip.cli.run_options import copy_options, run_options
 from aip.cli.signals import cancellation
-from aip.cli.subcommand import Reply, command, paint, repository
-from aip.cli.terminal import table
+from aip.cli.subcommand import Reply, command
+from aip.cli.terminal import paint, table
 from aip.core import durations
 from aip.core.errors import listed, printable
 from aip.core.names import short

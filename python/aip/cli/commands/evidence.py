@@ -4,10 +4,11 @@ from itertools import chain
 
 import click
 
+from aip.cli.opened import repository
 from aip.cli.options import EVIDENCE, STATE
 from aip.cli.render.evidence import error_lines, evidence_row, log_lines
-from aip.cli.subcommand import Reply, command, paint, repository
-from aip.cli.terminal import table
+from aip.cli.subcommand import Reply, command
+from aip.cli.terminal import paint, table
 from aip.core.model.objects import Result
 
 

@@ -2,8 +2,9 @@
 
 import click
 
+from aip.cli.opened import repository
 from aip.cli.options import dry_run_option
-from aip.cli.subcommand import Reply, command, repository
+from aip.cli.subcommand import Reply, command
 from aip.cli.terminal import size
 from aip.core.errors import plural
 

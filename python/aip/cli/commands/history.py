@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 import click
 
+from aip.cli.opened import repository
 from aip.cli.options import INTENT
-from aip.cli.subcommand import Reply, command, paint, repository, wants_json
+from aip.cli.subcommand import Reply, command, wants_json
+from aip.cli.terminal import paint
 from aip.core.errors import printable
 from aip.core.model.effects import DERIVED_ID
 from aip.core.model.history import outline

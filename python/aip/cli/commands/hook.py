@@ -7,9 +7,10 @@ from contextlib import suppress
 
 import click
 
+from aip.cli.opened import repository
 from aip.cli.signals import cancellation
-from aip.cli.subcommand import Reply, command, paint, repository
-from aip.cli.terminal import is_attended
+from aip.cli.subcommand import Reply, command
+from aip.cli.terminal import is_attended, paint
 from aip.core import limits, paths
 from aip.core.agents import dialects
 from aip.core.agents.dialects import DIALECTS, Event

@@ -2,7 +2,8 @@
 
 import click
 
-from aip.cli.subcommand import Reply, command, paint
+from aip.cli.subcommand import Reply, command
+from aip.cli.terminal import paint
 from aip.core.errors import AipError, printable
 from aip.core.paths import within
 from aip.repository import Repository

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import click
 
+from aip.cli.opened import repository
 from aip.cli.options import INTENT
-from aip.cli.subcommand import Reply, command, paint, repository
-from aip.cli.terminal import table
+from aip.cli.subcommand import Reply, command
+from aip.cli.terminal import paint, table
 from aip.core.errors import plural, printable
 from aip.core.results.types import IntentInfo
 

@@ -2,8 +2,10 @@
 
 import click
 
+from aip.cli.opened import repository
 from aip.cli.options import STATE
-from aip.cli.subcommand import Reply, command, paint, repository
+from aip.cli.subcommand import Reply, command
+from aip.cli.terminal import paint
 from aip.core.errors import plural, printable
 
 

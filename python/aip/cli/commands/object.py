@@ -6,8 +6,10 @@ from collections.abc import Iterator
 import click
 import msgspec
 
+from aip.cli.opened import repository
 from aip.cli.options import OBJECT
-from aip.cli.subcommand import Reply, command, paint, repository, wants_json
+from aip.cli.subcommand import Reply, command, wants_json
+from aip.cli.terminal import paint
 from aip.core.errors import plural
 from aip.core.results.types import ObjectInfo
 

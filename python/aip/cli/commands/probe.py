@@ -6,10 +6,12 @@ from typing import BinaryIO
 import click
 import msgspec
 
+from aip.cli.opened import repository
 from aip.cli.options import STATE, read_message
 from aip.cli.run_options import copy_options
 from aip.cli.signals import cancellation
-from aip.cli.subcommand import Reply, command, paint, repository
+from aip.cli.subcommand import Reply, command
+from aip.cli.terminal import paint
 from aip.core.run.command import CopyOptions
 from aip.core.run.probe import AbsentBody, Probe, TextBody
 

@@ -2,8 +2,9 @@
 
 import click
 
+from aip.cli.opened import repository
 from aip.cli.render.transfer import transfer_lines
-from aip.cli.subcommand import Reply, command, repository
+from aip.cli.subcommand import Reply, command
 
 
 @command("pull", "aip pull s3://bucket/project")

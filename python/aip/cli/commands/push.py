@@ -2,9 +2,10 @@
 
 import click
 
+from aip.cli.opened import repository
 from aip.cli.options import STATE, allow_option
 from aip.cli.render.transfer import transfer_lines
-from aip.cli.subcommand import Reply, command, repository
+from aip.cli.subcommand import Reply, command
 
 
 @command("push", "aip push /mnt/shared/project")

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from aip.cli.subcommand import Reply, command, paint, repository
-from aip.cli.terminal import size
+from aip.cli.opened import repository
+from aip.cli.subcommand import Reply, command
+from aip.cli.terminal import paint, size
 from aip.core.errors import itemize, plural
 from aip.core.names import short
 from aip.core.results.types import Repair

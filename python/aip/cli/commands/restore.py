@@ -2,9 +2,10 @@
 
 import click
 
+from aip.cli.opened import repository
 from aip.cli.options import STATE, dry_run_option
 from aip.cli.render.changes import restoration_lines
-from aip.cli.subcommand import Reply, command, repository
+from aip.cli.subcommand import Reply, command
 
 
 @command("restore", "aip restore HEAD~1 -- src/parser.c", tail="paths")

@@ -4,9 +4,10 @@ from typing import Any
 
 import click
 
+from aip.cli.opened import repository
 from aip.cli.options import STATE, intent_option, label_option, title_option
 from aip.cli.render.changes import snapshot_lines
-from aip.cli.subcommand import Reply, command, repository
+from aip.cli.subcommand import Reply, command
 
 
 @command("snapshot", 'aip snapshot -m "Fix the parser" --base HEAD~1 --label fix-a')

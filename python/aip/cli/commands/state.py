@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import click
 
+from aip.cli.opened import repository
 from aip.cli.options import STATE
 from aip.cli.render.evidence import evidence_row
-from aip.cli.subcommand import Reply, command, paint, repository
-from aip.cli.terminal import table
+from aip.cli.subcommand import Reply, command
+from aip.cli.terminal import paint, table
 from aip.core.errors import printable
 from aip.core.names import short
 from aip.core.results.types import StateInfo

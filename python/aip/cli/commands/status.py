@@ -1,13 +1,10 @@
 """`aip status`."""
 
-from collections.abc import Iterator
-
 import click
 
-from aip.cli.render.changes import change_lines
-from aip.cli.subcommand import Reply, command, paint, repository
-from aip.core.errors import itemize, plural
-from aip.core.results.types import Status
+from aip.cli.opened import repository
+from aip.cli.render.changes import status_lines
+from aip.cli.subcommand import Reply, command
 
 
 @command("status", "aip status")
@@ -15,15 +12,4 @@ from aip.core.results.types import Status
 def status_command(rehash: bool) -> Reply:
     """Show how the workspace differs from HEAD."""
     result = repository().status(rehash=rehash)
-    return Reply(result, _status_lines(result))
-
-
-def _status_lines(result: Status) -> Iterator[str]:
-    count = plural(len(result.changes), "change") if result.changes else "No changes"
-    yield f"{count} since {paint.id(result.head)}"
-    yield from change_lines(result.changes)
-    if result.unignored:
-        note = (
-            "the rules that hid these are gone; a snapshot needs them back, or --record-unignored"
-        )
-        yield f"{paint.yellow('note:')} {itemize(note, result.unignored)}"
+    return Reply(result, status_lines(result))

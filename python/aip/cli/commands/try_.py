@@ -4,12 +4,13 @@ from typing import Any
 
 import click
 
+from aip.cli.opened import repository
 from aip.cli.options import STATE, intent_option, label_option, title_option
 from aip.cli.render.changes import snapshot_lines
 from aip.cli.render.places import directory_lines
 from aip.cli.run_options import copy_options
 from aip.cli.signals import cancellation
-from aip.cli.subcommand import Reply, command, repository, wants_json
+from aip.cli.subcommand import Reply, command, wants_json
 
 
 @command(

@@ -1,8 +1,9 @@
 """`aip undo`."""
 
+from aip.cli.opened import repository
 from aip.cli.options import dry_run_option
 from aip.cli.render.changes import restoration_lines
-from aip.cli.subcommand import Reply, command, repository
+from aip.cli.subcommand import Reply, command
 
 
 @command("undo", "aip undo")

@@ -3,10 +3,11 @@
 import click
 
 from aip.cli import exit_codes
+from aip.cli.opened import repository
 from aip.cli.options import STATE
 from aip.cli.render.verification import verification_lines
 from aip.cli.signals import cancellation
-from aip.cli.subcommand import Reply, command, repository
+from aip.cli.subcommand import Reply, command
 from aip.cli.verify_options import verify_options
 from aip.core.judge.verification import VerifyOptions
 from aip.core.run.command import CopyOptions

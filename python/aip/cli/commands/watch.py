@@ -2,7 +2,9 @@
 
 import click
 
-from aip.cli.subcommand import Reply, command, paint, repository
+from aip.cli.opened import repository
+from aip.cli.subcommand import Reply, command
+from aip.cli.terminal import paint
 from aip.core.errors import plural
 from aip.core.results.types import WatchStatus
 

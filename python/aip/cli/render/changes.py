@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import asdict
 
 from aip.cli.render.naming import shown
-from aip.cli.subcommand import paint
+from aip.cli.terminal import paint
 from aip.core.errors import itemize, plural, printable
 from aip.core.model.changes import Change
 from aip.core.names import scheme_of
-from aip.core.results.types import Restoration, Snapshot
+from aip.core.results.types import Restoration, Snapshot, Status
 
 
 def change_lines(changes: Iterable[Change]) -> Iterator[str]:
@@ -18,6 +18,17 @@ def change_lines(changes: Iterable[Change]) -> Iterator[str]:
         word = colours.get(change.change, paint.yellow)(f"{change.change:8}")
         remark = paint.dim("  (now ignored, still on disk)") if change.ignored else ""
         yield f"  {word}  {printable(change.path)}{remark}"
+
+
+def status_lines(result: Status) -> Iterator[str]:
+    count = plural(len(result.changes), "change") if result.changes else "No changes"
+    yield f"{count} since {paint.id(result.head)}"
+    yield from change_lines(result.changes)
+    if result.unignored:
+        note = (
+            "the rules that hid these are gone; a snapshot needs them back, or --record-unignored"
+        )
+        yield f"{paint.yellow('note:')} {itemize(note, result.unignored)}"
 
 
 def snapshot_lines(result: Snapshot) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from aip.cli.subcommand import paint
+from aip.cli.terminal import paint
 from aip.core.errors import cut, plural, printable
 from aip.core.results.types import DecisionInfo, EvidenceInfo, Log
 from aip.repository import Repository

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from aip.cli.subcommand import paint
+from aip.cli.terminal import paint
 from aip.core.errors import listed, printable
 from aip.core.judge.remarks import Note
 from aip.core.names import short

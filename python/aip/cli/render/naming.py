@@ -1,6 +1,6 @@
 """States, by the names that the user typed."""
 
-from aip.cli.subcommand import paint
+from aip.cli.terminal import paint
 from aip.core import names
 from aip.core.errors import printable
 

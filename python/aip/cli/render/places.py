@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 
 from aip.cli.render.findings import labelled, wrapped
-from aip.cli.subcommand import paint
+from aip.cli.terminal import paint
 from aip.core.errors import printable
 
 _PLACES = {"view": "views", "fresh": "fresh copies", "reused": "reused copies"}

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from aip.cli.subcommand import paint
-from aip.cli.terminal import size
+from aip.cli.terminal import paint, size
 from aip.core.errors import plural, printable
 from aip.core.results.types import Transfer
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from aip.cli.render import findings, places
 from aip.cli.render.evidence import output_tail
 from aip.cli.render.naming import shown
-from aip.cli.subcommand import paint
-from aip.cli.terminal import table
+from aip.cli.terminal import paint, table
 from aip.core import durations
 from aip.core.errors import itemize, printable
 from aip.core.judge.remarks import naming, sight_remarks, unchecked
