@@ -43,7 +43,7 @@ def shown(root):
     listing = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     for name in listing.split("\0")[:-1]:
         path = root / name
-        if path.parent.resolve() != path.parent:
+        if any(above.is_symlink() for above in path.parents):
             continue
         if path.is_symlink() or path.is_file():
             found.add(name)
