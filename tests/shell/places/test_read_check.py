@@ -76,12 +76,15 @@ def test_only_the_base_can_allow_it(checkout, fix):
     ]
 
 
-def test_a_linter_does_not_vouch_for_an_installed_copy(checkout, place, tmp_path, monkeypatch):
+@pytest.mark.parametrize("workers", ["", "-n 1"])
+def test_a_linter_does_not_vouch_for_an_installed_copy(
+    checkout, place, tmp_path, monkeypatch, workers
+):
     base = {"src/pkg/__init__.py": "X = 1", "test_pkg.py": "import pkg\ndef test_x(): assert pkg.X"}
     states = rivals(checkout, base, broken={"src/pkg/__init__.py": "X = 0", "src/pkg/new.py": ""})
     write(site := tmp_path / "site-packages", {"pkg/__init__.py": "X = 1"})
     monkeypatch.setenv("PYTHONPATH", str(site))
-    test = f"{sys.executable} -B -m pytest -p no:cacheprovider"
+    test = f"{sys.executable} -B -m pytest -p no:cacheprovider {workers}"
     assert results(checkout, states, f"cat src/pkg/*.py && {test}", place) == ["change_not_read"]
     assert results(checkout, states, f"cp -r src/pkg {site} && {test}", place) == ["fail"]
 

@@ -158,6 +158,14 @@ def unbuilt(source: Sequence[str]) -> Doubt:
     return Doubt(reason="stale_output", cause=cause)
 
 
+def not_rebuilt(files: Sequence[str]) -> Doubt:
+    cause = (
+        f"the command uses the workspace's old {listed(files)}, which may hold the changed source "
+        "as it was; use one that builds what it tests"
+    )
+    return Doubt(reason="stale_output", cause=cause)
+
+
 def unconfirmed(run: Observed) -> Doubt | None:
     """For a run that could not be repeated without the old output."""
     if run.defaults:

@@ -99,7 +99,8 @@ def typed_command(
 
 
 class ProcessResult(Struct, frozen=True, kw_only=True):
-    """What became of a process. `status` is its exit code, or its signal negated."""
+    """What became of a process. `status` is its exit code, or its signal negated. `opened` are
+    the watched files that it may have opened."""
 
     termination: Termination
     status: int = 0
@@ -109,6 +110,7 @@ class ProcessResult(Struct, frozen=True, kw_only=True):
     stdout: Captured = NOTHING
     stderr: Captured = NOTHING
     drained: bool = True
+    opened: Sequence[str] = ()
 
     @property
     def exit_code(self) -> int | None:

@@ -1,59 +1,83 @@
-"""Looks for what a compiler leaves behind."""
+"""Looks for what a compiler leaves behind, and reads what that says of its origin."""
 
+import mmap
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
-from typing import NamedTuple
 
 from aip.core import paths
+from aip.core.judge import products
 from aip.core.run.ignored_paths import is_litter
-from aip.shell.places.redirection.search_paths import read_text
+from aip.shell.places.redirection.search_paths import entries_of, read_text
 
 _OBJECT = re.compile(r".*\.(o|obj|a|so|dylib|dll|rlib|rmeta|class|jar|mod|hi|cm[iox]|pch|gch|wasm)")
-_LIBRARY = re.compile(rb"([^/]+\.(so|dylib))[.\d]*$")
+_CARGOS_OWN = ("deps", "build", "incremental", ".fingerprint")
 
 
-class Program(NamedTuple):
-    """An `old` one, where a run would write it `new`, and the ignored directory that holds that."""
-
-    old: str
-    new: str
-    home: str
-
-
-def below(tops: Iterable[str], *, since: int = 0) -> Iterator[str]:
-    """Those at or below these paths that were written after that time in nanoseconds."""
-    pending = list(tops)
+def files_below(top: str, *, without_cargos: bool = False) -> Iterator[str]:
+    """At or below it. Cargo has directories of its own, from which it uses nothing stale."""
+    if os.path.isfile(top):
+        yield top
+    pending = [] if _is_passed_over(os.path.basename(top)) else [top]
     while pending:
-        name = os.path.basename(path := pending.pop())
-        if name == paths.GIT_DIR or is_litter(name):
-            continue
-        with suppress(OSError):
-            found = os.lstat(path)
-            if stat.S_ISDIR(found.st_mode):
-                pending += [f"{path}/{each}" for each in os.listdir(path)]
-            elif found.st_ctime_ns > since and _is_binary(path, found.st_mode):
-                yield path
+        entries = entries_of(pending.pop())
+        if without_cargos and any(entry.name == ".fingerprint" for entry in entries):
+            entries = [entry for entry in entries if entry.name not in _CARGOS_OWN]
+        for entry in entries:
+            if entry.is_file(follow_symlinks=False):
+                yield entry.path
+            elif entry.is_dir(follow_symlinks=False) and not _is_passed_over(entry.name):
+                pending.append(entry.path)
 
 
-def is_program(path: str) -> bool:
-    return os.path.isfile(path) and os.access(path, os.X_OK) and any(below([path]))
+def _is_passed_over(name: str) -> bool:
+    return name == paths.GIT_DIR or is_litter(name)
 
 
-def renews(binary: str, programs: Sequence[Program]) -> bool:
-    """Whether a new binary is one of them, or a library that one is linked to. One that has built
-    a program in another directory is a tool, and not what is tested."""
-    if any(binary == program.new for program in programs):
-        return True
-    if library := _LIBRARY.search(os.fsencode(binary)):
-        return any(library[1] in Path(program.old).read_bytes() for program in programs)
-    return is_program(binary) and not any(paths.within(binary, each.home) for each in programs)
+def is_newer(path: str, since: int) -> bool:
+    """Whether it is a file that was written after that time in nanoseconds."""
+    with suppress(OSError):
+        found = os.lstat(path)
+        return stat.S_ISREG(found.st_mode) and found.st_ctime_ns > since
+    return False
 
 
-def _is_binary(path: str, mode: int) -> bool:
-    if not stat.S_ISREG(mode):
-        return False
-    return bool(_OBJECT.fullmatch(path) or (mode & 0o111 and read_text(path, 2) != "#!"))
+def is_binary(path: str) -> bool:
+    return bool(_OBJECT.fullmatch(path)) or is_linked(path)
+
+
+def is_linked(path: str) -> bool:
+    """Whether it is a program or a shared library."""
+    return products.is_library(path) or (os.access(path, os.X_OK) and "\0" in read_text(path, 16))
+
+
+def contains(path: str, texts: Iterable[str]) -> bool:
+    with (
+        suppress(OSError, ValueError),
+        open(path, "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+    ):
+        return any(data.find(os.fsencode(text)) >= 0 for text in texts)
+    return False
+
+
+def sources_of(path: str) -> set[str]:
+    """The names of the files that it was compiled from, unless it is stripped."""
+    return products.sources_among(each for each in _strings(path, ".strtab") if "." in each)
+
+
+def compilers_of(path: str) -> set[str]:
+    """With their exact versions. Stripping keeps these."""
+    return set(filter(None, _strings(path, ".comment")))
+
+
+def _strings(path: str, section: str) -> list[str]:
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+
+    with suppress(OSError, ELFError), open(path, "rb") as file:
+        if found := ELFFile(file).get_section_by_name(section):
+            return os.fsdecode(found.data()).split("\0")
+    return []

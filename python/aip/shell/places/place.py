@@ -1,28 +1,24 @@
 """A place where one state's commands run: a view or a copy."""
 
-import fnmatch
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cached_property
-from itertools import chain
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from aip.core import paths
 from aip.core.errors import AipError
 from aip.core.judge import build_files, watching
 from aip.core.model.ids import StateId
 from aip.core.model.objects import Inspection, PlaceName, State
 from aip.core.model.trees import Delta
-from aip.core.run import placement
 from aip.core.run.languages import language_of
 from aip.core.run.placement import Mount
 from aip.core.workspace.observation import Settings
-from aip.shell.places import binaries
 from aip.shell.places.homes import CopyHome
+from aip.shell.places.old_output import OldOutput
 from aip.shell.places.read_check import ReadCheck
 from aip.shell.places.stage import Stage
 from aip.shell.store.store import Store
@@ -33,12 +29,14 @@ from aip.shell.workspace.settings import settings_of
 
 class Subject(Struct, frozen=True, kw_only=True):
     """A run must read where `state` differs from its `bases`. `contested` are the paths that any
-    rival changes. `without_output` hides the workspace's build output."""
+    rival changes. `without_output` hides the workspace's build output, and `stale` are files of
+    it to hide."""
 
     state: StateId
     bases: Sequence[StateId] = ()
     contested: Sequence[str] = ()
     without_output: bool = False
+    stale: Sequence[str] = ()
 
 
 class Aftermath(NamedTuple):
@@ -64,8 +62,8 @@ class Route(Struct, frozen=True, kw_only=True):
 
 class Place(ABC):
     """Commands see the state at `root`. `lacking` are the workspace's ignored paths that they do
-    not see. `shows_output` says that anything built earlier is in sight, and `old_output` is
-    what `Subject.without_output` would hide."""
+    not see. `shows_output` says that anything built earlier is in sight, and `old` is what
+    `Subject.without_output` would hide."""
 
     name: PlaceName
     home: CopyHome
@@ -78,7 +76,7 @@ class Place(ABC):
         self.with_paths: tuple[str, ...] = ()
         self.lacking: list[str] = []
         self.reused = self.shows_output = self.discarded = False
-        self.old_output: list[str] = []
+        self.old = OldOutput(self, [])
         self.reusable = True
         self.source_settings = stage.settings or self.settings
         self.source_ignores = stack.enter_context(open_ignores(store.layout, self.source_settings))
@@ -117,40 +115,6 @@ class Place(ABC):
     def build_tracks_inputs(self) -> bool:
         """Whether the runs used a build tool that notices headers, flags and deleted source."""
         return False
-
-    def left_binaries_stale(self, began: int) -> bool:
-        """Whether old ones are in sight, and since that time the commands have made none, or none
-        of those that they name."""
-        if not self.old_output:
-            return False
-        new = binaries.below(self.output_paths(), since=began)
-        if named := self._named_programs():
-            return not any(binaries.renews(binary, named) for binary in new)
-        if placement.names_compiler(self.stage.words):
-            return False
-        return not any(new) and any(binaries.below(self._old_tops))
-
-    def _named_programs(self) -> list[binaries.Program]:
-        """Those of the old output."""
-        stage, found = self.stage, []
-        start = os.path.join(stage.source.root, stage.cwd)
-        named = (os.path.join(start, word.removeprefix("$PWD/")) for word in stage.words)
-        for old in filter(binaries.is_program, map(os.path.normpath, named)):
-            for output, top in zip(self.old_output, self._old_tops, strict=True):
-                if paths.within(old, top):
-                    home = self.written_to(os.path.join(self.root, output))
-                    found.append(binaries.Program(old, home + old[len(top) :], home))
-        return found
-
-    def old_output_has(self, patterns: Collection[str]) -> bool:
-        tops = self._old_tops
-        below = (names for top in tops for _, _, names in os.walk(top))
-        every = chain([[os.path.basename(top) for top in tops]], below) if patterns else ()
-        return any(fnmatch.filter(names, pattern) for names in every for pattern in patterns)
-
-    @cached_property
-    def _old_tops(self) -> list[str]:
-        return [os.path.join(self.stage.source.root, path) for path in self.old_output]
 
     @abstractmethod
     def finish(self) -> None: ...
@@ -194,7 +158,7 @@ class Place(ABC):
             {
                 path
                 for path, old, new in self.deltas
-                if old and new and self.old_output and build_files.sets_cached_options(path)
+                if old and new and self.old.outputs and build_files.sets_cached_options(path)
                 if build_files.changes_cached_default(path, read(old.id), read(new.id))
             }
         )

@@ -15,6 +15,7 @@ from aip.core.workspace.observation import Scope, Settings
 from aip.shell.places import ancestry, dependencies, homes, pool
 from aip.shell.places.furnishing import Furnishing
 from aip.shell.places.layers import Layer
+from aip.shell.places.old_output import OldOutput
 from aip.shell.places.place import Aftermath, Place, Route
 from aip.shell.places.read_check import ReadCheck
 from aip.shell.places.redirection.routing import Router
@@ -204,9 +205,8 @@ class StateCopy(Place):
         self.lacking = [
             path for path in absent if wanted.isdisjoint([*paths.ancestors(path), path])
         ]
-        self.old_output = [
-            path for path in wanted - plain if not path.endswith((".py", ".egg-info"))
-        ]
+        outputs = [path for path in wanted - plain if not path.endswith((".py", ".egg-info"))]
+        self.old = OldOutput(self, outputs)
 
     def _write_out(self) -> list[str]:
         checked = verify_graph(self.store, self.subject.state, with_history=False)
@@ -229,11 +229,14 @@ class StateCopy(Place):
             self.lacking += [os.path.relpath(p, source) for p in sorted(configured) if names_in(p)]
         furnishing = Furnishing(self, self._private, is_covered=is_covered)
         self._stand_ins = furnishing.bring(self.brought)
+        for file in self.subject.stale:
+            with suppress(FileNotFoundError):
+                os.unlink(f"{self.root}/{file}")
         self._binds = furnishing.mounts
         installed = [*self.brought, *stage.belongings.virtualenvs]
         self.shows_output = (
             self.reused
-            or bool(self.old_output)
+            or bool(self.old.outputs)
             or any(not paths.split(path)[1].startswith((".env", ".git")) for path in installed)
         )
         twins = {path: [f"{self.root}/{path}"] for path in self.watched}

@@ -9,6 +9,7 @@ from aip.core.errors import AipError
 from aip.core.run.languages import is_compiled
 from aip.shell.places import dependencies, homes
 from aip.shell.places.layers import Layer
+from aip.shell.places.old_output import OldOutput
 from aip.shell.places.place import Aftermath, Place, Route
 from aip.shell.places.read_check import ReadCheck
 from aip.shell.places.redirection.search_paths import names_in
@@ -68,9 +69,12 @@ class View(Place):
         twins = {path: [f"{layer.upper}/{path}"] for path in self.watched}
         self.reads = ReadCheck(twins)
         if not subject.without_output:
-            self.old_output = [*built, *filter(names_in, stage.belongings.builds)]
+            self.old = OldOutput(self, [*built, *filter(names_in, stage.belongings.builds)])
+            for file in map(self.old.origin, subject.stale):
+                if holder := self._layer_of(file):
+                    holder.hide(os.path.relpath(file, holder.root))
         installed = [*self.survey.having("dependency"), *stage.belongings.virtualenvs]
-        self.shows_output = bool(self.old_output) or any(".env" not in path for path in installed)
+        self.shows_output = bool(self.old.outputs) or any(".env" not in path for path in installed)
 
     @contextmanager
     def route(self, argv: Sequence[str], environment: Mapping[str, str]) -> Iterator[Route]:

@@ -31,7 +31,8 @@ class Examined(Struct, Generic[T], frozen=True, kw_only=True):
 
 class _Outcome(Struct, Generic[T], frozen=True, kw_only=True):
     """`seen` is None if the commands did not all run to their end. They read the `unbuilt` source,
-    but built nothing, although old binaries were in sight."""
+    but built nothing, although old binaries were in sight. They used the `stale` files, and did
+    not make those hidden ones that are `missed`."""
 
     value: T
     runs: Sequence[Run]
@@ -39,6 +40,8 @@ class _Outcome(Struct, Generic[T], frozen=True, kw_only=True):
     doubt: Doubt | None = None
     may_be_stale: bool = False
     unbuilt: Sequence[str] = ()
+    stale: Sequence[str] = ()
+    missed: Sequence[str] = ()
 
 
 class Script(Struct, Generic[T], frozen=True, kw_only=True):
@@ -54,6 +57,8 @@ def examine(context: RunContext, stage: Stage, subject: Subject, script: Script[
     outcome = _undisturbed(context, stage, subject, script, place_for(stage))
     if stage.uses_views and outcome.seen and placement.met_overlay_limit(outcome.seen.output):
         outcome = _undisturbed(context, stage, subject, script, place_for(stage, may_view=False))
+    if outcome.stale:
+        outcome = _without_stale(context, stage, subject, script, outcome)
     if (warm := outcome.seen) and (outcome.may_be_stale or outcome.unbuilt):
         without = replace(subject, without_output=True)
         cold = _undisturbed(context, stage, without, script, place_for(stage))
@@ -69,6 +74,23 @@ def examine(context: RunContext, stage: Stage, subject: Subject, script: Script[
     return Examined(value=outcome.value, runs=runs)
 
 
+def _without_stale(
+    context: RunContext, stage: Stage, subject: Subject, script: Script[T], first: _Outcome[T]
+) -> _Outcome[T]:
+    """Runs again with those files hidden. That counts if it makes them, or passes without them."""
+    outcome = first
+    for _ in range(_MOST_TRIES):
+        subject = replace(subject, stale=[*subject.stale, *outcome.stale])
+        outcome = _undisturbed(context, stage, subject, script, place_for(stage))
+        has_passed = outcome.seen and outcome.seen.passed and not outcome.doubt
+        if outcome.missed and not (has_passed or context.cancelled):
+            break
+        if not outcome.stale:
+            return outcome
+    doubt = doubts.not_rebuilt(outcome.missed or outcome.stale)
+    return _Outcome(value=first.value, runs=first.runs, doubt=doubt)
+
+
 def _undisturbed(
     context: RunContext,
     stage: Stage,
@@ -82,7 +104,7 @@ def _undisturbed(
             began = time.time_ns()
             value, place, runs = script.run(runner), runner.place, runner.runs
             if not runs or any(run.reason not in (None, "command_failed") for run in runs):
-                return _Outcome(value=value, runs=runs)
+                return _Outcome(value=value, runs=runs, missed=_missed(place, began))
             if not (changed := place.disturbed_by()):
                 return _assessed(script, value, runs, place, began)
         if tries == _MOST_TRIES:
@@ -99,19 +121,35 @@ def _assessed(
     seen = _observed(place, [] if script.excusable(value) else [run for run in runs if run.reason])
     suspects = doubts.stale_suspects(seen, build_tracks_inputs=place.build_tracks_inputs)
     doubt = doubts.doubt_about(seen, allow_unread=script.allow_unread)
-    source = [] if doubt or script.allow_unread else doubts.to_be_built(seen)
+    source = doubts.to_be_built(seen)
     # Source that does not compile leaves no binary either.
     untested = (run for run in runs if run.reason and not run.evidence.attachments)
-    if any(doubts.blames_any(source, run.output) for run in untested):
-        source = []
+    is_settled = bool(doubt or script.allow_unread) or any(
+        doubts.blames_any(source, run.output) for run in untested
+    )
+    is_unbuilt = source and not is_settled and place.old.has_the_only_binaries(began)
     return _Outcome(
         value=value,
         runs=runs,
         seen=seen,
         doubt=doubt,
-        unbuilt=source if source and place.left_binaries_stale(began) else (),
-        may_be_stale=place.old_output_has(suspects),
+        unbuilt=source if is_unbuilt else (),
+        stale=() if is_settled else _stale_files(place, began),
+        missed=_missed(place, began),
+        may_be_stale=place.old.has(suspects),
     )
+
+
+def _missed(place: Place, began: int) -> list[str]:
+    return [file for file in place.subject.stale if not place.old.is_rebuilt(file, began)]
+
+
+def _stale_files(place: Place, began: int) -> list[str]:
+    if not place.old.used:
+        return []
+    from aip.shell.places.staleness import stale_files
+
+    return stale_files(place, began)
 
 
 def place_for(stage: Stage, *, may_view: bool = True) -> type[Place]:

@@ -53,7 +53,8 @@ class Inherited(Struct, frozen=True, kw_only=True):
 
 
 class Launch(Struct, frozen=True, kw_only=True):
-    """The program is looked for after `mounts` are in place. Messages call it `name`."""
+    """The program is looked for after `mounts` are in place. Messages call it `name`. The
+    result says which of the `watched` files it opened."""
 
     name: str
     argv: Sequence[str]
@@ -64,6 +65,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     policy: StopPolicy
     timeout: float = math.inf
     mounts: Sequence[Mount] = ()
+    watched: Sequence[str] = ()
 
 
 def require_supported() -> None:
@@ -137,6 +139,7 @@ class _Warden:
     def __init__(self, launch: Launch, stack: ExitStack, standby: Standby | None = None) -> None:
         self._has_own_session, self._leader = isinstance(launch.streams, Piped), 0
         self.status: int | None = None
+        self.opened = launch.watched
         self._process: subprocess.Popen[bytes] | None = None
         (its_orders, orders), (reports, its_reports) = os.pipe(), os.pipe()
         self._orders = stack.enter_context(open(orders, "wb", buffering=0))  # noqa: SIM115
@@ -173,6 +176,7 @@ class _Warden:
             "search_path": launch.search_path,
             "directory": launch.directory,
             "mounts": [tuple(mount) for mount in launch.mounts],
+            "watched": list(launch.watched),
             "own_session": self._has_own_session,
         }
         with (
@@ -197,7 +201,7 @@ class _Warden:
                     kill(self._leader, signal.SIGKILL)
                 self.status = -signal.SIGKILL
                 raise OSError(errno.ESRCH, "its supervising process was killed")
-            _, self.status = warden.decode(line)
+            _, self.status, self.opened = warden.decode(line)
         return self.status is not None
 
     def signal(self, number: int) -> None:
@@ -300,6 +304,7 @@ class _Supervisor:
             stdout=next(captured, NOTHING),
             stderr=next(captured, NOTHING),
             drained=capture.closed,
+            opened=parent.opened,
         )
 
     def _watch(self, deadline: float) -> tuple[Termination, str] | None:

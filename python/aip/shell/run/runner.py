@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
@@ -186,8 +187,9 @@ class Runner(Generic[P]):
                 policy=STOP_POLICIES[command.profile],
                 timeout=command.timeout,
                 mounts=route.mounts,
+                watched=place.old.watched if is_users and place.stage.purpose == "check" else (),
             )
-            started = now()
+            started, began = now(), time.time_ns()
             with (
                 phase("running the command"),
                 place.reads.watching() if is_users else nullcontext(),
@@ -195,6 +197,7 @@ class Runner(Generic[P]):
                 ended = self._launch(launch, route)
             wrong_code = route.obstacle or route.wrong_code()
         place.reusable &= ended.drained
+        place.old.note_use(ended.opened, began)
         after, attachments = place.inspect(), attach(redactor)
         stdout, stdout_bytes = _retain(command, ended.stdout, redactor)
         stderr, stderr_bytes = _retain(command, ended.stderr, redactor)

@@ -25,6 +25,7 @@ DISMISSED = 0
 _NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
 _BIND, _RECURSIVE, _SLAVE = 0x1000, 0x4000, 0x80000
 _SET_CHILD_SUBREAPER = 36
+_OPEN, _OVERFLOW, _ONCE = 0x20, 0x4000, 0x80000000
 _BUSY_RETRIES = 50
 _SWEEP_SECONDS = 5
 
@@ -53,12 +54,14 @@ def is_runnable(path: str) -> bool:
     return os.path.isfile(path) and os.access(path, os.X_OK)
 
 
-def _libc(name: str, *arguments: bytes | int | None) -> None:
+def _libc(name: str, *arguments: bytes | int | None) -> int:
     import ctypes
 
     typed = [ctypes.c_ulong(each) if isinstance(each, int) else each for each in arguments]
-    if getattr(ctypes.CDLL(None, use_errno=True), name)(*typed):
+    result: int = getattr(ctypes.CDLL(None, use_errno=True), name)(*typed)
+    if result < 0:
         raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")
+    return result
 
 
 def _enter_namespace() -> None:
@@ -91,6 +94,39 @@ def _mount_all(mounts: "Sequence[tuple[str, Sequence[str], str]]") -> None:
             _libc("mount", b"aip", os.fsencode(target), b"overlay", 0, data.encode())
 
 
+class _Watch:
+    """Sees which files are opened. Only a watch that is set from inside the mounts sees that on
+    every kernel, and of this command alone. A file that cannot be watched counts as opened."""
+
+    def __init__(self, files: "Sequence[str]") -> None:
+        self._files, self._fd = files, -1
+        self._handles: dict[str, int] = {}
+
+    def start(self) -> None:
+        for file in self._files if sys.platform == "linux" else ():
+            try:
+                if self._fd < 0:
+                    self._fd = _libc("inotify_init1", os.O_NONBLOCK | os.O_CLOEXEC)
+                arguments = (self._fd, os.fsencode(file), _OPEN | _ONCE)
+                self._handles[file] = _libc("inotify_add_watch", *arguments)
+            except (FileNotFoundError, NotADirectoryError):
+                self._handles[file] = 0
+            except OSError:
+                return
+
+    def opened(self) -> list[str]:
+        quiet = set(self._handles.values())
+        # A watch gives two events at most. Each is four numbers, the handle and the mask first.
+        if quiet and select.select([self._fd], [], [], 0)[0]:
+            events = memoryview(os.read(self._fd, 32 * len(self._handles) + 16)).cast("i")
+            for handle, mask in zip(events[::4], events[1::4], strict=True):
+                if mask & _OVERFLOW:
+                    quiet.clear()
+                elif mask & _OPEN:
+                    quiet.discard(handle)
+        return [file for file in self._files if self._handles.get(file) not in quiet]
+
+
 def _spawn(executable: str, plan: "dict[str, Any]") -> int:
     resettable = set(signal.valid_signals()) - {signal.SIGKILL, signal.SIGSTOP}
     for retries_left in range(_BUSY_RETRIES, -1, -1):
@@ -111,7 +147,7 @@ def _spawn(executable: str, plan: "dict[str, Any]") -> int:
     raise AssertionError
 
 
-def _start(plan: "dict[str, Any]", reports: int) -> int | None:
+def _start(plan: "dict[str, Any]", watch: _Watch, reports: int) -> int | None:
     """Reports how it went, and gives the command's process if there is one."""
     executable, step = None, "mount"
     try:
@@ -125,6 +161,7 @@ def _start(plan: "dict[str, Any]", reports: int) -> int | None:
         if not (executable := find_program(plan["argv"][0], search, plan["directory"])):
             raise FileNotFoundError(errno.ENOENT, "")
         step = "spawn"
+        watch.start()
         leader = _spawn(executable, plan)
     except OSError as cause:
         line = _first_line(executable) if executable else None
@@ -173,8 +210,8 @@ def _children() -> list[int]:
 class _Ward:
     """`_target` is the command's group, or its process; None once that number could be reused."""
 
-    def __init__(self, leader: int, own_session: bool, reports: int) -> None:
-        self._leader, self._reports = leader, reports
+    def __init__(self, leader: int, own_session: bool, watch: _Watch, reports: int) -> None:
+        self._leader, self._watch, self._reports = leader, watch, reports
         self._target: int | None = -leader if own_session else leader
 
     def collect(self) -> bool:
@@ -183,8 +220,10 @@ class _Ward:
         if self._target and not _signal(self._target, 0):
             self._target = None
         if self._leader in ended:
+            report = encode(("exited", ended[self._leader], self._watch.opened()))
             try:
-                os.write(self._reports, encode(("exited", ended[self._leader])))
+                with open(self._reports, "wb", closefd=False) as file:
+                    file.write(report)
             except BrokenPipeError:
                 return any_left
         return any_left
@@ -214,9 +253,10 @@ def main(orders: int, reports: int) -> None:
         if not (line := file.readline()).endswith(b"\n"):
             return
     plan = decode(line)
-    if (leader := _start(plan, reports)) is None:
+    watch = _Watch(plan["watched"])
+    if (leader := _start(plan, watch, reports)) is None:
         return
-    ward, waiting = _Ward(leader, plan["own_session"], reports), select.poll()
+    ward, waiting = _Ward(leader, plan["own_session"], watch, reports), select.poll()
     try:
         if not plan["own_session"]:
             # The command stays in the terminal's group. This must survive that group's death.

@@ -19,6 +19,12 @@ _open = open
 """Bound now, since tests may replace it with a mock."""
 _MESSAGE_CHARS = 2000
 """More than is stored, so that a secret across that cut is still redacted."""
+_IN_WORKER = """
+import atexit, pathlib
+names = dict(__file__={0!r})
+exec(pathlib.Path({0!r}).read_bytes(), names)
+atexit.register(names["_note_installed_copies"])
+"""
 
 
 class _Spool:
@@ -149,6 +155,14 @@ class _PytestPlugin:
             self._spool.write("", "", "complete")
 
 
+class _XdistPlugin:
+    """Its workers load the tests, and start without this hook."""
+
+    def pytest_xdist_newgateway(self, gateway: Any) -> None:
+        if gateway.spec.popen:
+            gateway.remote_exec(_IN_WORKER.format(f"{_HERE}/aip_python.py")).waitclose()
+
+
 def _hook_pytest(main: Any) -> None:
     wrap_session = main.wrap_session
 
@@ -162,6 +176,8 @@ def _hook_pytest(main: Any) -> None:
             options.update(continue_on_collection_errors=True, maxfail=0)
         root = getattr(config, "rootpath", None) or config.rootdir
         config.pluginmanager.register(_PytestPlugin(spool, str(root)), "aip-report")
+        if hasattr(config.hook, "pytest_xdist_newgateway"):
+            config.pluginmanager.register(_XdistPlugin(), "aip-workers")
         try:
             return wrap_session(config, doit)
         finally:
