@@ -5,6 +5,7 @@ mod append;
 mod artifacts;
 mod batch;
 mod capture;
+mod names;
 mod parts;
 mod read;
 mod record;
@@ -22,6 +23,7 @@ mod _native {
         append::Appender,
         artifacts::Artifacts,
         capture::Capture,
+        names::unlisted,
         read::read_files,
         record::{checksum, pack_name, survey},
         removal::{sweep_files, try_remove},

@@ -36,6 +36,7 @@ __all__ = [
     "survey",
     "sweep_files",
     "try_remove",
+    "unlisted",
     "unpack_files",
 ]
 
@@ -103,6 +104,10 @@ def list_dirs(
     root: int, paths: Sequence[str], clock: Clock | None, tick: _Tick
 ) -> list[tuple[tuple[bytes, list[bytes]], _Fault | None]]:
     """Each directory's stamp, and its files, directories, links and the rest, NUL-terminated."""
+
+def unlisted(groups: Sequence[tuple[bytes, bytes]], listing: bytes) -> bytes:
+    """Each group is a prefix and names. Gives those, prefixed, that the listing lacks. Every name
+    ends with a NUL."""
 
 def read_files(
     root: int,

@@ -8,7 +8,8 @@ import click
 from aip.cli import exit_codes
 from aip.cli.opened import repository
 from aip.cli.options import STATE
-from aip.cli.render import findings, places
+from aip.cli.render import places
+from aip.cli.render.prose import labelled, wrapped
 from aip.cli.run_options import copy_options, judge_options, timeout_option
 from aip.cli.signals import cancellation
 from aip.cli.subcommand import Reply, command
@@ -69,7 +70,7 @@ def _lines(root: str, result: Bisection) -> Iterator[str]:
     if undecided := [step for step in result.steps if step.result == "unknown"]:
         for cause in dict.fromkeys(step.cause or step.reason for step in undecided):
             names = [_name(step) for step in undecided if (step.cause or step.reason) == cause]
-            yield from findings.wrapped(f"{listed(names)}: {cause}")
+            yield from wrapped(f"{listed(names)}: {cause}")
     yield from places.place_lines(root, (s.place for s in result.steps), result.cwd, result.no_view)
     if result.cancelled and not result.first_bad:
         yield "Cancelled"
@@ -93,8 +94,8 @@ def _lines(root: str, result: Bisection) -> Iterator[str]:
 
 def _advice(step: Step) -> Iterator[str]:
     if step.unread:
-        yield from findings.labelled("note", f"the command did not read {listed(step.unread)}")
+        yield from labelled("note", f"the command did not read {listed(step.unread)}")
     if step.result == "fail":
-        yield from findings.labelled("hint", "name an earlier one, or follow one test with --test")
+        yield from labelled("hint", "name an earlier one, or follow one test with --test")
     if step.evidence:
         yield paint.dim(f"To see its output: aip evidence log {short(step.evidence)}")

@@ -5,7 +5,7 @@ import click
 from aip.cli.opened import repository
 from aip.cli.options import STATE
 from aip.cli.render.evidence import decision_line
-from aip.cli.render.findings import labelled
+from aip.cli.render.prose import labelled
 from aip.cli.subcommand import Reply, command
 
 

@@ -6,8 +6,8 @@ import click
 
 from aip.cli.opened import repository
 from aip.cli.options import STATE, from_option
-from aip.cli.render.findings import labelled
 from aip.cli.render.naming import shown
+from aip.cli.render.prose import labelled
 from aip.cli.subcommand import Reply, command
 from aip.cli.terminal import paint
 from aip.core.errors import itemize, plural, printable

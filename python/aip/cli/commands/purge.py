@@ -8,7 +8,7 @@ import click
 from aip.cli import terminal
 from aip.cli.opened import repository
 from aip.cli.options import dry_run_option
-from aip.cli.render.findings import labelled
+from aip.cli.render.prose import labelled
 from aip.cli.subcommand import Reply, command
 from aip.core.errors import AipError, itemize, plural
 from aip.core.results.types import Purging

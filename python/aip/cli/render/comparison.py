@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from aip.cli.render import findings, places
 from aip.cli.render.changes import line_counts
-from aip.cli.render.findings import WIDTH, labelled, wrapped
+from aip.cli.render.prose import WIDTH, labelled, wrapped
 from aip.cli.terminal import paint, table, width_of
 from aip.core import durations
 from aip.core.errors import cut, plural, printable

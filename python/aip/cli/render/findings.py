@@ -1,13 +1,12 @@
-"""What the judge has found, as text that fits 80 columns."""
+"""What the judge has found, as text."""
 
 from __future__ import annotations
 
 import shlex
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from aip.cli.terminal import paint
+from aip.cli.render.prose import labelled
 from aip.core.errors import listed, printable
 from aip.core.judge.remarks import Note
 from aip.core.names import short
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from aip.core.judge.comparison import Row
     from aip.core.judge.verification import Verification
 
-WIDTH = 80
 _TESTS_SHOWN = 5
 _ACCEPT = "review the change with `aip diff {change}`; if it is meant, pass --accept-test-changes"
 _WAYS_ON = {
@@ -45,26 +43,6 @@ _REMEDIES = {
     "git_moved": "`aip apply --verify` judges a candidate as merged with it",
     "unchecked": "--junit names a runner's report",
 }
-
-
-def wrapped(text: str, first: str = "", rest: str = "  ") -> list[str]:
-    """A word stays whole, so that a path or a test's name can be copied."""
-    return textwrap.wrap(
-        printable(text),
-        WIDTH,
-        initial_indent=first,
-        subsequent_indent=rest,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-
-
-def labelled(label: str, text: str) -> Iterator[str]:
-    """As a `hint` or a `note`."""
-    first, *rest = wrapped(f"{label}: {text}")
-    colour = paint.cyan if label == "hint" else paint.yellow
-    yield colour(f"{label}:") + first[len(label) + 1 :]
-    yield from rest
 
 
 def note_lines(notes: Iterable[Note]) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 
-from aip.cli.render.findings import labelled, wrapped
+from aip.cli.render.prose import labelled, wrapped
 from aip.cli.terminal import paint
 from aip.core.errors import printable
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from aip.cli.render import findings, places
 from aip.cli.render.evidence import output_tail
 from aip.cli.render.naming import shown
+from aip.cli.render.prose import wrapped
 from aip.cli.terminal import paint, table
 from aip.core import durations
 from aip.core.errors import itemize, printable
@@ -38,7 +39,7 @@ def verification_lines(opened: Repository, result: Verification, typed: str = ""
     yield from findings.note_lines(unchecked([result.unchecked] if result.status == "pass" else []))
     yield paint.result(result.status) + (f": {result.reason}" if result.reason else "")
     if (after := result.after) and after.cause not in [None, *(c.cause for c in after.commands)]:
-        yield from findings.wrapped(after.cause or "", "  ")
+        yield from wrapped(after.cause or "", "  ")
     yield from findings.hint_lines([result], result.failing_everywhere)
 
 
@@ -70,4 +71,4 @@ def _phase_lines(opened: Repository, phase: Phase) -> Iterator[str]:
         *naming("not kept: the commands' edits to", phase.edited),
         *sight_remarks(phase.reason, phase.unread, phase.lacked),
     ]
-    yield from (line for remark in remarks for line in findings.wrapped(remark, "  ", "    "))
+    yield from (line for remark in remarks for line in wrapped(remark, "  ", "    "))

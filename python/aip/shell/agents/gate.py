@@ -21,7 +21,7 @@ from aip.shell.interop.bases import Bases
 from aip.shell.places.place import Subject
 from aip.shell.places.stage import Stage
 from aip.shell.reports.gathering import stored_listings
-from aip.shell.run.runner import RunContext, open_stage
+from aip.shell.run.runner import RunContext, open_check
 from aip.shell.store.store import Store
 from aip.shell.system import files
 
@@ -42,7 +42,7 @@ def examine(
         return objections.remark(f"this turn was not checked; {how}:", checks.refused)
     judge = checks.judge(context, bases, base, asked)
     judge.job = replace(judge.job, keep_going=True)
-    with open_stage(context, "check", [command.argv for command in checks.commands]) as stage:
+    with open_check(context, [command.argv for command in checks.commands]) as (context, stage):
         judge.sit_at(stage)
         found = _hidden(store, stage, base, state, began) if began else None
         found = found or _objection(
@@ -92,7 +92,7 @@ def _objection(
 def _hidden(
     store: Store, stage: Stage, base: StateId, state: StateId, began: float
 ) -> Objection | None:
-    deltas = store.forest.diff(store.tree_of(base), store.tree_of(state))
+    deltas = store.forest.deltas(store.tree_of(base), store.tree_of(state))
     written = [
         path
         for path in objections.unseen_inputs(stage.survey.ignored, (path for path, _, _ in deltas))

@@ -1,7 +1,6 @@
 """`bisect`: finds the state or the Git commit that broke a command."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -20,8 +19,7 @@ from aip.shell.checks.judging import Asked, Judge
 from aip.shell.checks.trials import Executor
 from aip.shell.interop.resolver import Resolver
 from aip.shell.places.place import Subject
-from aip.shell.run.process import Standby
-from aip.shell.run.runner import RunContext, open_stage
+from aip.shell.run.runner import RunContext, open_check
 
 _UNBUILDABLE = (
     *("not-found", "git-failed", "invalid-path", "unsupported-entry"),
@@ -52,9 +50,7 @@ def bisect(context: RunContext, resolver: Resolver, request: BisectRequest) -> B
     job = replace(judge.job, allow_unread=True)
     points = Points(context.store, resolver.bases)
     route = points.route(good, bad)
-    with ExitStack() as stack:
-        context = replace(context, standby=Standby(stack))
-        stage = stack.enter_context(open_stage(context, "check", [request.command.argv]))
+    with open_check(context, [request.command.argv]) as (context, stage):
         execute, known = local_executor(context, stage, job, 1), judge.policy.known_failures
         search = _Search(context, points, route, execute, test=request.test, known_failures=known)
         problem, left = search.run()

@@ -26,8 +26,7 @@ from aip.shell.interop.resolver import Resolver
 from aip.shell.places.place import Subject
 from aip.shell.places.stage import Stage, dotenv_of
 from aip.shell.places.survey import take_survey
-from aip.shell.run.process import Standby
-from aip.shell.run.runner import RunContext, open_stage
+from aip.shell.run.runner import RunContext, open_check
 from aip.shell.store import diffing, queries, references
 from aip.shell.store.circumstances import commit_of
 from aip.shell.store.store import Store, open_store
@@ -86,9 +85,8 @@ def _decided(
             secrets = dotenv_of(context.source.root, survey)
             contest.judge.redactor = redactor_with(secrets, enabled=context.options.redact)
             return contest.hold(elsewhere(job, contest.judge.redactor), None, sizes.result())
-        context = replace(context, standby=Standby(stack))
         try:
-            stage = stack.enter_context(open_stage(context, "check", [request.command.argv]))
+            context, stage = stack.enter_context(open_check(context, [request.command.argv]))
         except AipError as error:
             if error.code != "interrupted":
                 raise

@@ -52,7 +52,7 @@ class GateFailure(NamedTuple):
 def check(runner: Runner[Place], baseline: StateId | None) -> GateFailure | None:
     """One Python that accepts the files is enough: another may be too old for them."""
     copy, store = runner.place, runner.place.store
-    deltas = store.forest.diff(store.tree_of(baseline), copy.record.tree)
+    deltas = store.forest.deltas(store.tree_of(baseline), copy.record.tree)
     changed = [
         (path, before.id if before and before.kind != "link" else None)
         for path, before, after in deltas

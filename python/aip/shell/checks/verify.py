@@ -17,8 +17,7 @@ from aip.shell.checks.phases import Phases
 from aip.shell.interop.resolver import Resolver
 from aip.shell.places.place import Subject
 from aip.shell.places.stage import Stage
-from aip.shell.run.process import Standby
-from aip.shell.run.runner import RunContext, open_stage
+from aip.shell.run.runner import RunContext, open_check
 from aip.shell.run.warden import is_runnable
 from aip.shell.store.store import Store
 
@@ -45,9 +44,8 @@ def verify(
     judge = checks.judge(context, resolver.bases, base or state, asked)
     argvs = [command.argv for command in checks.commands]
     with ExitStack() as stack:
-        context = replace(context, standby=Standby(stack))
         try:
-            stage = stack.enter_context(open_stage(context, "check", argvs))
+            context, stage = stack.enter_context(open_check(context, argvs))
         except AipError as error:
             if error.code != "interrupted":
                 raise

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache, cached_property
-from typing import NamedTuple
 
 from aip.core.git import entries
 from aip.core.git.entries import KINDS, GitChanges, GitEntry, Listing
@@ -11,13 +10,6 @@ from aip.shell.git import program
 BLOBS = "--batch=%(objectsize)"
 _MOST_ARGUMENTS = 500
 _RAW = ("--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
-
-
-class Tracked(NamedTuple):
-    """Git never looks at the `overlooked` ones on disk."""
-
-    paths: list[str]
-    overlooked: list[str]
 
 
 class Database:
@@ -94,24 +86,15 @@ class Database:
     def _changes(self, old: str | None, new: str | None) -> GitChanges:
         if old == new:
             return {}
-        sides = (side or self._empty_tree() for side in (old, new))
+        sides = (side or self.empty_tree() for side in (old, new))
         return entries.parse_changes(self.ask("diff-tree", "-r", *_RAW, *sides))
 
     def staged_since(self, commit: str, below: str) -> GitChanges:
         options = ("--cached", "--ita-visible-in-index", *_RAW, commit, *only(below))
         return entries.parse_changes(self.ask("diff-index", *options))
 
-    def _empty_tree(self) -> str:
+    def empty_tree(self) -> str:
         return self.ask("hash-object", "-t", "tree", "--stdin").strip()
-
-    def index(self) -> Tracked:
-        rows = self.ask("ls-files", "-z", "-v").split("\0")[:-1]
-        return Tracked([row[2:] for row in rows], [row[2:] for row in rows if row[0] in "Ssh"])
-
-    def edited_since(self, commit: str | None) -> list[str]:
-        """At least the tracked paths in which the checkout differs from a commit."""
-        since = commit or self._empty_tree()
-        return self.ask("diff-index", "--name-only", "-z", "--no-renames", since).split("\0")[:-1]
 
     def uncommitted(self) -> dict[str, bool]:
         """The paths that `git status` shows, each with whether it is tracked."""

@@ -48,6 +48,26 @@ def ask(top: str, *arguments: str, stdin: bytes = b"", may_find_nothing: bool = 
     return answer.text
 
 
+class Background:
+    """A question that Git works on while the caller goes on. The answer goes to a file, since a
+    pipe would hold Git up."""
+
+    def __init__(self, top: str, *arguments: str) -> None:
+        self._top, self._output = top, open(_nameless_file(), "rb")  # noqa: SIM115
+        self._git = _start(top, [f"--work-tree={top}", *arguments], stdout=self._output.fileno())
+
+    def answer(self) -> bytes:
+        _, complaint = self._git.communicate()
+        if self._git.returncode:
+            raise failed(self._top, complaint.decode(errors="replace"))
+        self._output.seek(0)
+        return self._output.read()
+
+    def close(self) -> None:
+        with self._output, self._git:
+            self._git.kill()
+
+
 def listed(items: Iterable[str], end: str = "\0") -> bytes:
     """For Git's standard input."""
     return end.join([*items, ""]).encode(errors="surrogateescape")
@@ -125,6 +145,7 @@ def _start(
     arguments: Sequence[str],
     stderr: int = subprocess.PIPE,
     variables: Mapping[str, str] = {},
+    stdout: int = subprocess.PIPE,
 ) -> "subprocess.Popen[bytes]":
     environment = {
         name: value
@@ -141,7 +162,7 @@ def _start(
             argv,
             env=environment,
             stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
+            stdout=stdout,
             stderr=stderr,
             start_new_session=True,
         )

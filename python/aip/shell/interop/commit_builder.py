@@ -1,7 +1,7 @@
 """A candidate's change as a Git tree. Paths count from the checkout's top."""
 
 from collections.abc import Callable, Collection, Mapping
-from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import cache
 
 from msgspec import Struct
@@ -15,6 +15,7 @@ from aip.core.model.changes import Conflict
 from aip.core.model.ids import StateId, TreeId
 from aip.shell.git import writing
 from aip.shell.git.merge_file import merge_lines
+from aip.shell.git.tracked import Tracked
 from aip.shell.interop.laying_out import Staging
 from aip.shell.interop.revisions import Revisions
 from aip.shell.store import circumstances
@@ -62,9 +63,9 @@ class CommitBuilder:
         is_exact = parent == self._base_commit and self._base in circumstances.revisions(
             self._store
         )
-        with ThreadPoolExecutor(2) as pool:
-            self._index = pool.submit(self._git.index)
-            suspects = cache(set[str] if is_exact else self._look_for_suspects(parent, pool))
+        with ExitStack() as stack:
+            self._index = Tracked(self._git, stack)
+            suspects = cache(set[str] if is_exact else self._look_for_suspects(parent))
             touched, projects = self._split(self._touched() if self._base else suspects(), parent)
             if self._base:
                 self._require_committed(projects)
@@ -93,9 +94,7 @@ class CommitBuilder:
     def _overlooked(self, tracked: set[str]) -> set[str]:
         """Local versions of files that Git was told to take for unchanged, such as credentials."""
         flagged = [
-            path
-            for path in self._index.result().overlooked
-            if path in tracked and self._tip.has(path)
+            path for path in self._index.overlooked if path in tracked and self._tip.has(path)
         ]
         own = {self._site.own(path) or "": path for path in flagged}
         with files.open_directory(self._store.layout.root) as root:
@@ -112,21 +111,22 @@ class CommitBuilder:
     def _differing_from(self, tree: TreeId) -> set[str]:
         return {self._site.of_git(path) for path, _, _ in self._store.forest.diff(tree, self._tree)}
 
-    def _look_for_suspects(self, parent: str | None, pool: Executor) -> Callable[[], set[str]]:
+    def _look_for_suspects(self, parent: str | None) -> Callable[[], set[str]]:
         """The tip can differ from a commit only where one of them differs from the workspace. Git
         does its part until they are asked for."""
-        store, git, site = self._store, self._git, self._site
+        store, site = self._store, self._site
         if self._base and parent and (known := self._revisions.known(parent)):
             return lambda: self._differing_from(store.tree_of(known))
-        edited = pool.submit(git.edited_since, parent)
+        edited = self._index.edited_since(parent)
         seen = self._workspace.observe_unedited(store, scopes.for_restoring(store))
         self._workspace.anchor(store, seen)
-        found = seen.files()
-        if inside := tuple(path + "/" for path in seen.submodules):
-            found = {path for path in found if not path.startswith(inside)}
-        untracked = set(map(site.of_git, found)) if site.way else found
-        untracked.difference_update(self._index.result().paths)
-        return lambda: untracked.union(self._differing_from(seen.tree), edited.result())
+        inside = tuple(path + "/" for path in seen.submodules)
+        untracked = self._index.lacks(
+            (site.of_git(start), names)
+            for path, (_, names, *_) in seen.cache.directories.items()
+            if not (start := paths.join(path, "")).startswith(inside)
+        )
+        return lambda: untracked.union(self._differing_from(seen.tree), edited())
 
     def _differing(self, suspects: set[str], parent: str | None) -> set[str]:
         ours = self._git.files(parent, suspects)
@@ -183,7 +183,8 @@ class CommitBuilder:
         self, state: StateId, taken: set[str], ours: Listing, theirs: Listing, parent: str | None
     ) -> _Edits:
         staging = Staging(self._store, self._site, self._store.tree_of(state), self._scratch)
-        base = staging.add(taken, ours)
+        base = staging.identical(taken, ours)
+        base |= staging.add(taken - base.keys(), ours)
         committed: set[str] = set()
         if self._base_commit and self._tip_commit and self._base_commit != parent:
             then = self._git.files(self._base_commit, taken)

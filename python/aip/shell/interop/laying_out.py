@@ -6,8 +6,9 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from aip.core import paths
+from aip.core.diff.representations import object_id
 from aip.core.errors import storable
-from aip.core.git.entries import GitEntry, Listing
+from aip.core.git.entries import MODES, GitEntry, Listing
 from aip.core.model.ids import TreeId
 from aip.core.model.objects import Entry
 from aip.shell.git.conversion import Workbench
@@ -16,6 +17,7 @@ from aip.shell.store.store import Store
 from aip.shell.system import files
 from aip.shell.workspace.unpacking import Columns, unpack
 
+_SMALL = 1 << 20
 _STEERING = (paths.GIT_ATTRIBUTES_FILE, paths.GIT_RULES_FILE)
 
 
@@ -63,9 +65,16 @@ class Staging:
         self._store, self._site, self._tree, self._scratch = store, site, tree, scratch
 
     def has(self, path: str) -> bool:
-        own = self._site.own(path)
-        entry = self._store.forest.find(self._tree, own) if own and storable(own) == own else None
-        return entry is not None and entry.kind != "dir"
+        return self._file(path) is not None
+
+    def identical(self, wanted: Collection[str], tracked: Listing) -> Listing:
+        """Those that Git has byte for byte, which is known without starting it."""
+        found = {}
+        for path in tracked.keys() & wanted:
+            if (entry := self._file(path)) and entry.size <= _SMALL:
+                blob = object_id("blob", self._store.read(entry.id), self._site.git.hash_name)
+                found[path] = GitEntry(MODES[entry.kind], blob)
+        return {path: each for path, each in found.items() if each == tracked[path]}
 
     def add(self, wanted: Collection[str], tracked: Listing, *, writes: bool = False) -> Listing:
         """Git keeps the CRLF of a file that it has so, and is therefore told what is `tracked`."""
@@ -82,6 +91,11 @@ class Staging:
     def ignored(self, wanted: Collection[str]) -> set[str]:
         """By the tree's own `.gitignore` files, and the checkout's other rules."""
         return self._laid_out(wanted, writes=False).ignored(wanted) if wanted else set()
+
+    def _file(self, path: str) -> Entry | None:
+        own = self._site.own(path)
+        entry = self._store.forest.find(self._tree, own) if own and storable(own) == own else None
+        return entry if entry and entry.kind != "dir" else None
 
     def _laid_out(self, wanted: Collection[str], *, writes: bool) -> Workbench:
         bench = Workbench(self._site.git, self._scratch, writes=writes)

@@ -229,7 +229,8 @@ class Stage:
         root = self.source.root
         try:
             watch = self.disturbances = early or self._closing(Disturbances(root))
-            watch.add(self.source.known_directories())
+            if not early:
+                watch.add(self.source.known_directories())
             self.survey = take_survey(store, self.source)
             if watch.add(self.survey.directories):
                 self.survey = take_survey(store, self.source)

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from aip.core.errors import storable
 from aip.core.judge.reasons import Reason, reason_of
@@ -103,6 +104,16 @@ def open_stage(
         with cancellable(context.cancel):
             stage.prepare(context.store, partial(process.mount_problem, context.standby), stack)
         yield stage
+
+
+@contextmanager
+def open_check(
+    context: RunContext, argvs: Sequence[Sequence[str]]
+) -> Iterator[tuple[RunContext, Stage]]:
+    """For the many runs that lead to a verdict. They take the context that this gives."""
+    with ExitStack() as stack:
+        context = replace(context, standby=process.Standby(stack))
+        yield context, stack.enter_context(open_stage(context, "check", argvs))
 
 
 @contextmanager

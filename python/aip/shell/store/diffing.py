@@ -33,7 +33,7 @@ class Extent(NamedTuple):
     read_new: Callable[[str, Entry], bytes] | None = None
 
     def deltas(self, store: Store) -> list[Delta]:
-        found = store.forest.diff(self.before, self.after)
+        found = store.forest.deltas(self.before, self.after)
         return [d for d in found if any(paths.within(d[0], top) for top in self.only or [""])]
 
 

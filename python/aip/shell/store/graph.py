@@ -132,6 +132,11 @@ class Graph:
         damaged = [key for each in audit.audits for key in self._packs.finish_audit(each)]
         self.faults |= dict.fromkeys(self.with_wholes(damaged), DAMAGED)
 
+    def attach_chunks(self, parted: Iterable[PlaceRow]) -> None:
+        """Readies these artifacts to be unpacked, from the parts that the walk has found."""
+        parts = Parts(self._parts.known, self._packs.read_records)
+        parts.attach_chunks(self.artifacts, named(parted))
+
     def with_wholes(self, records: Sequence[ObjectId]) -> list[ObjectId]:
         """These, and the artifacts that any of them is a part of."""
         return [*records, *self._parts.having(records)]

@@ -1,12 +1,15 @@
 """Reads artifacts that are stored in parts: their record lists pages, and those list chunks."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import cast
 
 from blake3 import blake3
 
 from aip.core.model.ids import ObjectId
+from aip.shell.store.faults import damaged
 from aip.shell.store.records import RecordPlace
+from aip.shell.system import engine
 
 Locate = Callable[[Collection[ObjectId]], Mapping[ObjectId, RecordPlace]]
 Read = Callable[[Sequence[RecordPlace]], Iterator[bytes | None]]
@@ -54,6 +57,14 @@ class Parts:
             yield some
         if not pages or size != artifact.size:
             raise Unsound
+
+    def attach_chunks(self, artifacts: engine.Artifacts, parted: Sequence[RecordPlace]) -> None:
+        """Tells the engine what to make these of."""
+        for place in parted:
+            try:
+                artifacts.set_chunks(place.key, [*chain.from_iterable(self.chunks(place))])
+            except Unsound:
+                raise damaged(place.id) from None
 
     def content(self, artifact: RecordPlace) -> Iterator[bytes]:
         """Only its end shows that all of it was right."""

@@ -34,7 +34,6 @@ from aip.shell.store.index import Index
 from aip.shell.store.layout import FORMAT, Layout
 from aip.shell.store.notes import GENERATION
 from aip.shell.store.packs import BATCH_BYTES, Packs
-from aip.shell.store.parts import Unsound
 from aip.shell.store.presence import Presence
 from aip.shell.store.records import TYPE_NAMES, RecordPlace, named
 from aip.shell.system import engine, files
@@ -296,6 +295,7 @@ class Store:
         artifacts = engine.Artifacts()
         artifacts.add(self._places(identities))
         artifacts.reach_all()
+        self._packs.parts.attach_chunks(artifacts, named(artifacts.parted()))
         return artifacts
 
     def unpack(
@@ -308,14 +308,6 @@ class Store:
         tick: Tick,
     ) -> tuple[str, str, engine.Fault] | None:
         """Creates files below a directory descriptor, as `engine.unpack_files` describes."""
-        if parted := named(artifacts.parted()):
-            wanted = {key for *_, identities in jobs for key in identities}
-            for place in (place for place in parted if place.id in wanted):
-                try:
-                    chunks = [chunk for some in self._packs.parts.chunks(place) for chunk in some]
-                except Unsound:
-                    raise damaged(place.id) from None
-                artifacts.set_chunks(place.key, chunks)
         return engine.unpack_files(self._packs.fd, root, jobs, artifacts, rehash, tick)
 
     def copy_records(

@@ -32,6 +32,7 @@ from aip._native import (
     survey,
     sweep_files,
     try_remove,
+    unlisted,
     unpack_files,
 )
 
@@ -69,6 +70,7 @@ __all__ = [
     "survey",
     "sweep_files",
     "try_remove",
+    "unlisted",
     "unpack_files",
 ]
 

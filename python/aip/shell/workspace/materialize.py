@@ -32,7 +32,7 @@ def verify_graph(store: Store, state: StateId, *, with_history: bool) -> Checked
     the checksum of their stored bytes; reading the destination back then checks the hashes."""
     graph, tree = store.graph(), store.tree_of(state)
     graph.visit([tree], "tree", keep_trees=True)
-    audit = graph.start_audit(rehash=False)
+    audit, parted = graph.start_audit(rehash=False), graph.artifacts.parted()
     if lacking := set(graph.lacking):
         below = store.forest.directories(tree)
         raise purged(
@@ -47,6 +47,7 @@ def verify_graph(store: Store, state: StateId, *, with_history: bool) -> Checked
         from aip.shell.store.integrity import require_sound
 
         require_sound(store, graph)
+    graph.attach_chunks(parted)
     return CheckedState(tree=tree, listing=listing, artifacts=graph.artifacts)
 
 

@@ -113,7 +113,7 @@ class Workspace:
 
     def _directories_stand(self, cache: StampCache) -> bool:
         """A file that moves with its directory keeps its own stamp."""
-        bare = [listings.cached(own, (), b"", ()) for own, *_ in cache.directories.values()]
+        bare = [(own, b"", b"", b"", b"") for own, *_ in cache.directories.values()]
         with files.open_directory(self.root) as root:
             return not engine.Check(root, list(cache.directories), bare).wait(silent)
 
