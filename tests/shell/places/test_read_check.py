@@ -84,7 +84,8 @@ def test_a_linter_does_not_vouch_for_an_installed_copy(
     states = rivals(checkout, base, broken={"src/pkg/__init__.py": "X = 0", "src/pkg/new.py": ""})
     write(site := tmp_path / "site-packages", {"pkg/__init__.py": "X = 1"})
     monkeypatch.setenv("PYTHONPATH", str(site))
-    test = f"{sys.executable} -B -m pytest -p no:cacheprovider {workers}"
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    test = f"{sys.executable} -m pytest -p no:cacheprovider {workers}"
     assert results(checkout, states, f"cat src/pkg/*.py && {test}", place) == ["change_not_read"]
     assert results(checkout, states, f"cp -r src/pkg {site} && {test}", place) == ["fail"]
 

@@ -80,6 +80,18 @@ def test_an_edit_meanwhile_changes_no_result(checkout, fixes, tmp_path, change):
     assert [row.result for row in rows.values()] == ["fail", "pass", "fail"]
 
 
+def test_a_view_that_was_disturbed_while_it_waited_is_not_run(checkout, fixes, tmp_path):
+    def edit():
+        time.sleep(0.2)
+        checkout.write({"same.sh": "false"})
+
+    with meanwhile(tmp_path, edit) as pause:
+        script = f"{pause}; cat code.sh >> {tmp_path}/runs; echo >> {tmp_path}/runs; sh same.sh"
+        assert results(checkout, fixes[:1], f"{script} && sh code.sh") == ["pass"]
+    # Only the base's run was under way.
+    assert len((tmp_path / "runs").read_text().splitlines()) == 3
+
+
 def test_a_build_meanwhile_gives_no_false_pass(checkout, fixes, tmp_path):
     def build_the_fix():
         checkout.write({"code.sh": "exit 0"})

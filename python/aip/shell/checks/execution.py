@@ -35,23 +35,38 @@ class _SharedCancel:
         return self.own.is_set() or bool(self._outer and self._outer.is_set())
 
 
+class _Turn:
+    """A run's hold on one of the `numbers`, which it gets only `after` the run before it."""
+
+    def __init__(self, numbers: "SimpleQueue[int]", after: "_Turn | None") -> None:
+        self._numbers, self._after, self._number = numbers, after, 0
+        self._is_taken = threading.Event()
+
+    def take(self) -> int:
+        if not self._is_taken.is_set():
+            if self._after:
+                self._after._is_taken.wait()
+            self._number = self._numbers.get()
+            self._is_taken.set()
+        return self._number
+
+    def end(self) -> None:
+        self._numbers.put(self.take())
+
+
 def local_executor(context: RunContext, stage: Stage, job: Job, jobs: int) -> Executor:
-    def one(
-        subject: Subject, numbers: "SimpleQueue[int]", stop: _SharedCancel, alone: bool
-    ) -> Trial:
+    def one(subject: Subject, turn: _Turn, stop: _SharedCancel, alone: bool) -> Trial:
         """Unless it ran `alone`, one that met a busy port is not saved."""
-        # Runs take their turns in order, so this comes before anything that takes time.
-        number = numbers.get()
-        with ExitStack() as turn:
-            turn.callback(numbers.put, number)
+        with ExitStack() as running:
+            running.callback(turn.end)
             try:
                 with open_store(context.store.layout) as own:
                     if stop.is_set():
                         return CANCELLED
                     own.forest.share(context.store.forest)
-                    private = replace(context, store=own, cancel=stop, job=number)
+                    private = replace(context, store=own, cancel=stop, turn=turn.take)
                     outcome = run_job(private, stage, subject, job)
-                    turn.close()
+                    running.close()
                     outputs = (run.output for run in outcome.runs)
                     is_crowded = not alone and any(map(placement.met_busy_port, outputs))
                     return _CROWDED if is_crowded else saved(own, outcome)
@@ -65,13 +80,19 @@ def local_executor(context: RunContext, stage: Stage, job: Job, jobs: int) -> Ex
         numbers, stop = SimpleQueue[int](), _SharedCancel(context.cancel)
         for number in range(width):
             numbers.put(number + 1)
-        # With one thread more, a run starts while the last one's evidence is synced.
+        turns: list[_Turn] = []
+        for _ in subjects:
+            turns.append(_Turn(numbers, turns[-1] if turns else None))
+        # With one thread more, the last run's evidence is synced and the next prepared meanwhile.
         with (
             context.store.presence.away(),
             ThreadPoolExecutor(width + 1) as pool,
             phase("evaluating", len(subjects)) as tick,
         ):
-            futures = [pool.submit(one, subject, numbers, stop, width == 1) for subject in subjects]
+            futures = [
+                pool.submit(one, subject, turn, stop, width == 1)
+                for subject, turn in zip(subjects, turns, strict=True)
+            ]
             try:
                 while unfinished := wait(futures, 0.05).not_done:
                     tick(len(futures) - len(unfinished))

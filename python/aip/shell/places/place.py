@@ -69,6 +69,8 @@ class Place(ABC):
     home: CopyHome
     root: str
     reads: ReadCheck
+    is_cheap = False
+    """Whether one more at a time takes next to no room."""
 
     def __init__(self, store: Store, stage: Stage, subject: Subject, stack: ExitStack) -> None:
         self.store, self.stage, self.subject, self.stack = store, stage, subject, stack

@@ -27,6 +27,7 @@ _BUILD_RECORDS = {"CMakeFiles", ".ninja_log"}
 
 class View(Place):
     name = "view"
+    is_cheap = True
 
     def prepare(self) -> None:
         store, stage, subject = self.store, self.stage, self.subject

@@ -45,14 +45,14 @@ _CUT_MARKER = b"\n[output_truncated]\n"
 
 
 class RunContext(Struct, frozen=True, kw_only=True):
-    """What all the runs of one call share. `source` is the repository's workspace. `job` tells
-    apart the runs of a check that go on at once."""
+    """What all the runs of one call share. `source` is the repository's workspace. `turn` waits
+    until commands may start, and gives the number that tells apart those that run at once."""
 
     store: Store
     source: Workspace
     options: CopyOptions
     cancel: Cancel | None
-    job: int = 1
+    turn: Callable[[], int] = lambda: 1
     standby: process.Standby | None = None
 
     @property
@@ -120,11 +120,22 @@ def open_check(
 def open_runner(
     context: RunContext, stage: Stage, subject: Subject, kind: type[P]
 ) -> Iterator["Runner[P]"]:
-    """A copy stays if the block raises."""
-    with ExitStack() as stack:
+    """A copy stays if the block raises. A view is laid out while the run before it goes on."""
+
+    def prepared() -> P:
         with cancellable(context.cancel):
             place = kind(context.store, stage, subject, stack)
             place.prepare()
+        return place
+
+    with ExitStack() as stack:
+        early = prepared() if kind.is_cheap else None
+        with context.store.presence.away():
+            context.turn()
+        if early and (context.cancelled or early.disturbed_by()):
+            stack.close()
+            early = None
+        place = early or prepared()
         yield Runner(place, context)
         place.finish()
 
@@ -137,7 +148,7 @@ class Runner(Generic[P]):
         self.runs: list[Run] = []
         self.environment = dict(os.environ)
         if not place.stage.keeps_to_protocol:
-            self.environment["AIP_JOB"] = str(context.job)
+            self.environment["AIP_JOB"] = str(context.turn())
 
     def recordable(self, text: str, redactor: Redactor) -> str:
         """Text without secrets or the place's own path, which differs in every run."""
