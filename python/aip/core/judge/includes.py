@@ -2,46 +2,57 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache
+from posixpath import dirname, join, normpath
 
 from aip.core import paths
-from aip.core.model.ids import ObjectId
-from aip.core.model.trees import Contents
+from aip.core.judge.products import object_names
 
-_INCLUDE = re.compile(r'include[ \t]*["<\']([^">\'\n]+)')
+_INCLUDE = re.compile(r"""include[ \t]*(["'<])([^"'>\n]+)""")
 
 
 class Includes:
-    """Among the files of these directories. `read` gives the contents of several."""
+    """Toward the `targets`, among directories that are given with the names of their files. Angle
+    brackets are followed only toward a header: in Linux they lead to 7,000 files."""
 
     def __init__(
         self,
-        directories: Iterable[tuple[str, Contents]],
-        read: Callable[[Sequence[ObjectId]], Iterable[bytes]],
+        targets: Collection[str],
+        directories: Iterable[tuple[str, Iterable[str]]],
+        read: Callable[[str], str],
     ) -> None:
-        self._read = read
-        self._named: dict[str, list[tuple[str, ObjectId]]] = defaultdict(list)
-        self._included: dict[str, set[str]] = {}
-        for directory, contents in directories:
-            for entry in contents.files:
-                self._named[entry.name].append((directory, entry.id))
+        self._targets, self._read = targets, read
+        self._wants_header = not all(map(object_names, targets))
+        self._anywhere = cache(self._search)
+        self._holders: dict[str, list[str]] = defaultdict(list)
+        self._cleared: set[str] = set()
+        for directory, names in [*directories, *((d, [n]) for d, n in map(paths.split, targets))]:
+            for name in names:
+                self._holders[name].append(directory)
 
-    def reached_from(self, names: Iterable[str]) -> set[str]:
-        """The files with these names, and all that those include."""
-        reached: set[str] = set()
-        asked, pending = set(), set(names)
-        while pending:
-            asked |= pending
-            found = dict(file for name in pending for file in self._matching(name))
-            new = [path for path in found if path not in self._included]
-            for path, text in zip(new, self._read([found[path] for path in new]), strict=True):
-                self._included[path] = set(_INCLUDE.findall(text.decode(errors="replace")))
-            reached.update(found)
-            pending = {name for path in found for name in self._included[path]} - asked
-        return reached
+    def lead_to_target(self, names: Iterable[str]) -> bool:
+        """Whether a file with one of these names is a target, or includes one at any depth."""
+        pending, reached = {path for name in names for path in self._anywhere(name)}, set[str]()
+        while pending := pending - reached - self._cleared:
+            if not pending.isdisjoint(self._targets):
+                return True
+            reached |= pending
+            pending = {found for path in pending for found in self._included_by(path)}
+        self._cleared |= reached
+        return False
 
-    def _matching(self, written: str) -> Iterator[tuple[str, ObjectId]]:
+    def _included_by(self, path: str) -> Iterator[str]:
+        for mark, written in _INCLUDE.findall(self._read(path)):
+            directory, name = paths.split(beside := normpath(join(dirname(path), written)))
+            if mark != "<" and directory in self._holders.get(name, ()):
+                yield beside
+            elif mark != "<" or self._wants_header:
+                yield from self._anywhere(written)
+
+    def _search(self, written: str) -> list[str]:
         above, name = paths.split(written.rpartition("./")[2])
-        for directory, identity in self._named.get(name, ()):
-            if not above or f"/{directory}".endswith(f"/{above}"):
-                yield paths.join(directory, name), identity
+        holders = self._holders.get(name, ())
+        return [
+            paths.join(at, name) for at in holders if not above or f"/{at}".endswith(f"/{above}")
+        ]

@@ -13,6 +13,9 @@ from aip.core.run import placement
 from aip.shell.places import binaries
 from aip.shell.places.place import Place
 from aip.shell.places.redirection.search_paths import read_text
+from aip.shell.workspace.listings import files_in
+
+_INCLUDING = ("C", "Fortran")
 
 
 def stale_files(place: Place, began: int) -> list[str]:
@@ -64,11 +67,12 @@ class _Inquiry:
                 return any(source in listed for source in sources)
             if not binaries.contains(file, ["/rustc/"]):
                 return False
-        if language in ("C", "Fortran", "Cython") and (names := binaries.sources_of(file)):
-            if language == "Cython":
-                names = {splitext(name)[0] + ".pyx" for name in names}
-                return any(basename(s) in names or not s.endswith(".pyx") for s in sources)
-            return not self._includes.reached_from(names).isdisjoint(sources)
+        can_follow = language in _INCLUDING and not self._place.survey.problem
+        if can_follow and (names := binaries.sources_of(file)):
+            return self._includes.lead_to_target(names)
+        if language == "Cython" and (names := binaries.sources_of(file)):
+            modules = {splitext(name)[0] + ".pyx" for name in names}
+            return any(basename(s) in modules or not s.endswith(".pyx") for s in sources)
         return not self._is_from_elsewhere(file, output)
 
     def _is_from_elsewhere(self, file: str, output: str) -> bool:
@@ -107,5 +111,10 @@ class _Inquiry:
 
     @cached_property
     def _includes(self) -> Includes:
-        store = self._place.store
-        return Includes(store.forest.directories(self._place.record.tree), store.read_many)
+        """In the workspace, from which the old files were built."""
+        place, sources = (
+            self._place,
+            [s for name in _INCLUDING for s in self._changed.get(name, ())],
+        )
+        directories = ((path, files_in(each)) for path, each in place.survey.directories.items())
+        return Includes(sources, directories, lambda path: read_text(place.old.origin(path)))

@@ -1,7 +1,7 @@
 """How the workspace stands when a command is about to run."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
@@ -26,7 +26,7 @@ class Survey(Struct, frozen=True, kw_only=True):
     tree: TreeId | None = None
     unsaved: Mapping[str, Entry | None] = {}
     ignored: Mapping[str, Role] = {}
-    directories: Collection[str] = ()
+    directories: Mapping[str, listings.CachedDirectory] = {}
     empty: Sequence[str] = ()
     problem: str | None = None
 
@@ -70,7 +70,7 @@ def take_survey(store: Store, workspace: Workspace) -> Survey:
         tree=tree,
         unsaved={path: after for path, _, after in deltas},
         ignored=roles(left_out),
-        directories=seen.cache.directories.keys(),
+        directories=seen.cache.directories,
         empty=empty,
     )
 
