@@ -29,5 +29,5 @@ FILES = {
 )
 def test_what_leads_to_a_file(target, reached_from):
     directories = [(directory, [name]) for directory, name in map(paths.split, FILES)]
-    includes = Includes([target], directories, FILES.__getitem__)
+    includes = Includes([target], directories, lambda path: FILES.get(path, ""))
     assert [n for n in ("main.c", "tool.c") if includes.lead_to_target([n])] == reached_from

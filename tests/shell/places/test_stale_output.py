@@ -3,6 +3,8 @@
 import os
 import shutil
 import subprocess
+import sys
+import time
 
 import pytest
 
@@ -94,12 +96,15 @@ def test_a_new_program_is_linked_to_old_code(checkout, built, build, link):
 @pytest.mark.parametrize("flags", ["", "-trimpath"])
 def test_go(checkout, built, flags, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GOCACHE", str(tmp_path_factory.getbasetemp() / "go"))
-    main = 'package main\nimport "os"\nfunc main() { os.Exit(0) }'
-    base = {"go.mod": "module example.com/m\n", "app/main.go": main, "tool/main.go": main}
-    script = f"go build -buildvcs=false {flags} -o bin ./..."
-    copy = built(base, script, broken={"app/main.go": main.replace("0", "1")})
-    assert results(checkout, ["broken"], "gofmt app && bin/app", copy) == ["stale_output"]
-    assert results(checkout, ["broken"], "bin/tool && go run ./app", copy) == ["fail"]
+    tool = "package main\nfunc main() {}"
+    main = 'package main\nimport (\n"os"\n"example.com/m/lib"\n)\nfunc main() { os.Exit(lib.Code) }'
+    base = {"go.mod": "module example.com/m\n", "app/main.go": main, "tool/main.go": tool}
+    base["lib/lib.go"] = "package lib\nconst Code = 0"
+    breaks = {"constant": {"lib/lib.go": "package lib\nconst Code = 1"}}
+    breaks["new"] = {"app/init.go": "package main\nfunc init() { panic(1) }"}
+    copy = built(base, f"go build -buildvcs=false {flags} -o bin ./...", **breaks)
+    assert results(checkout, [*breaks], "gofmt . && bin/app", copy) == ["stale_output"] * 2
+    assert results(checkout, [*breaks], "bin/tool && go run ./app", copy) == ["fail"] * 2
 
 
 @needs("rustc")
@@ -121,9 +126,54 @@ def test_java(checkout, built, old):
     assert results(checkout, ["broken"], script, copy) == ["stale_output"]
 
 
+@pytest.mark.parametrize("old", ["bin/App.class", "bin/app.jar"])
+def test_a_java_constant_is_copied_into_other_classes(checkout, built, old):
+    limits = "class Limits { static final int MOST = 1; int f() { return 0; } }"
+    edits = {"constant": limits.replace("1", "2"), "method": limits.replace("0", "2")}
+    script = (
+        f"echo Limits > bin/App.class && {sys.executable} -m zipfile -c bin/app.jar bin/App.class"
+    )
+    copy = built(
+        {"Limits.java": limits}, script, **{k: {"Limits.java": v} for k, v in edits.items()}
+    )
+    script = f"cat Limits.java > out/Limits.class && cat {old}"
+    assert results(checkout, [*edits], script, copy) == ["stale_output", "pass"]
+
+
 def test_typescript(checkout, built):
-    script = "mkdir dist && cp src/a.ts dist/a.js && touch dist/b.js"
-    copy = built({"src/a.ts": "good"}, script, broken={"src/a.ts": "bad"})
-    test = "grep good dist/a.js dist/b.js"
-    assert results(checkout, ["broken"], f"cat src/a.ts && {test}", copy) == ["stale_output"]
+    script = "mkdir -p dist/b && cp src/a.ts dist/a.js && touch dist/b/a.js"
+    copy = built({"src/a.ts": "good", "src/b/a.ts": ""}, script, broken={"src/a.ts": "bad"})
+    test = "cat dist/b/a.js && grep good dist/a.js"
+    for build in ("cat src/a.ts", "cp src/a.ts dist/a.mjs"):
+        assert results(checkout, ["broken"], f"{build} && {test}", copy) == ["stale_output"]
     assert results(checkout, ["broken"], f"cp src/a.ts dist/a.js && {test}", copy) == ["fail"]
+
+
+@pytest.mark.parametrize("workspace", ["base", "fix"])
+def test_a_build_that_goes_by_its_records(checkout, built, workspace, tmp_path):
+    build = "cmp src/a.ts out/seen || (mkdir -p dist out; tee dist/a.js out/seen < src/a.ts)"
+    copy = built({"src/a.ts": "bad"}, build, fix={"src/a.ts": "good"})
+    checkout.repo.restore("fix")
+    time.sleep(0.02)
+    subprocess.run(build, shell=True, cwd=checkout.root, check=True)
+    checkout.repo.restore(workspace)
+    script = f"cat src/a.ts >> {tmp_path}/runs; {build}; grep good dist/a.js"
+    assert results(checkout, ["fix"], script, copy) == ["pass"]
+    assert (tmp_path / "runs").read_text().count("good") == (1 if workspace == "fix" else 3)
+
+
+def test_files_of_one_name_are_told_apart(checkout, built):
+    base = {"one/util.c": "int one() { return 1; }", "two/util.c": "int two() { return 0; }"}
+    base |= {"app.c": "int one(); int main() { return one(); }"}
+    base |= {"tool.c": "int two(); int main() { return two(); }"}
+    script = "cc app.c one/util.c -o bin/app && cc tool.c two/util.c -o bin/tool"
+    copy = built(base, script, fix={"one/util.c": "int one() { return 0; }"})
+    build = "cc app.c one/util.c -o out/app"
+    assert results(checkout, ["fix"], f"{build} && bin/tool && out/app", copy) == ["pass"]
+    assert results(checkout, ["fix"], f"{build} && bin/app", copy) == ["stale_output"]
+
+
+def test_an_unsaved_build_file_is_read_from_the_workspace(checkout, built):
+    copy = built({"CMakeLists.txt": 'option(T "" ON)'}, "touch out/CMakeCache.txt", fix={"a": ""})
+    checkout.write({"CMakeLists.txt": 'option(T "" OFF)'})
+    assert results(checkout, ["fix"], "cat out/CMakeCache.txt", copy) == ["stale_output"]

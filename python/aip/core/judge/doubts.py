@@ -160,8 +160,8 @@ def unbuilt(source: Sequence[str]) -> Doubt:
 
 def not_rebuilt(files: Sequence[str]) -> Doubt:
     cause = (
-        f"the command uses the workspace's old {listed(files)}, which may hold the changed source "
-        "as it was; use one that builds what it tests"
+        f"the command uses the workspace's old {listed(files)}, which may have been built before "
+        "this change"
     )
     return Doubt(reason="stale_output", cause=cause)
 

@@ -1,7 +1,7 @@
 """Follows `#include` lines without knowing the compiler's search path, so it errs toward more."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 from posixpath import dirname, join, normpath
@@ -10,6 +10,15 @@ from aip.core import paths
 from aip.core.judge.products import object_names
 
 _INCLUDE = re.compile(r"""include[ \t]*(["'<])([^"'>\n]+)""")
+_WORD = re.compile(r"[A-Za-z_]\w*")
+_DEFINITION = re.compile(r"^(?!static)(?:\w[^\n(;=]*?)?\b(\w+)\s*\([^;{]*\{", re.MULTILINE)
+
+
+def _names_in(symbols: Iterable[str]) -> set[str]:
+    """C++ puts each name after its length, and a copy of a function has an ending."""
+    text = "\0".join(symbols)
+    mangled = (text[n.end() : n.end() + int(n[0])] for n in re.finditer(r"\d{1,3}", text))
+    return {*re.findall(r"(?<![^\0])\w+", text), *mangled}
 
 
 class Includes:
@@ -31,9 +40,27 @@ class Includes:
             for name in names:
                 self._holders[name].append(directory)
 
-    def lead_to_target(self, names: Iterable[str]) -> bool:
-        """Whether a file with one of these names is a target, or includes one at any depth."""
-        pending, reached = {path for name in names for path in self._anywhere(name)}, set[str]()
+    def lead_to_target(self, names: Collection[str], symbols: Collection[str] = ()) -> bool:
+        """Whether a file with one of these names is a target, or includes one at any depth. The
+        `symbols` of the program that was made of them tell files of one name apart."""
+        if not self._reach_target({path for name in names for path in self._anywhere(name)}):
+            return False
+        linked = _names_in(symbols)
+        return self._reach_target({p for n in names for p in self._in_program(n, linked)})
+
+    def _in_program(self, name: str, symbols: set[str]) -> list[str]:
+        """A file is out if a namesake is surely in, and no word of its own is among the symbols."""
+        if len(found := set(self._anywhere(name))) < 2:
+            return list(found)
+        texts = {path: self._read(path) for path in found}
+        words = {path: symbols.intersection(_WORD.findall(text)) for path, text in texts.items()}
+        counts = Counter(word for each in words.values() for word in each)
+        own = {path: {word for word in each if counts[word] == 1} for path, each in words.items()}
+        is_one_in = any(own[p].intersection(_DEFINITION.findall(texts[p])) for p in found)
+        return [p for p in found if own[p] or not (is_one_in and texts[p])]
+
+    def _reach_target(self, pending: set[str]) -> bool:
+        reached: set[str] = set()
         while pending := pending - reached - self._cleared:
             if not pending.isdisjoint(self._targets):
                 return True

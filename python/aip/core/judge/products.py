@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from posixpath import commonprefix, splitext
 
 from aip.core import paths
 from aip.core.run.languages import language_of
@@ -9,6 +10,7 @@ from aip.core.run.languages import language_of
 _NATIVE = {"C", "Cython", "Fortran", "Go", "Haskell", "Nim", "OCaml", "Rust", "Swift", "Zig"}
 _SCRIPTS = (".js", ".mjs", ".cjs")
 _SCRIPT_OUTPUT = ("dist", "build", "lib", "out")
+_CONSTANT = re.compile(rb"(?:static\s+final|final\s+static|\b[A-Z][A-Z\d_]+\s*=)[^;{]*|const val.*")
 _LIBRARY = re.compile(r".*\.(so(\.\d+)*|dylib|node)")
 
 
@@ -53,7 +55,22 @@ def is_emitted_to(output: str, source: str) -> bool:
     return name in _SCRIPT_OUTPUT and package in ("", *paths.ancestors(source))
 
 
+def source_of_script(script: str, sources: Iterable[str]) -> str:
+    """Of the TypeScript with its name, the one that ends in most of the same directories."""
+
+    def likeness(source: str) -> tuple[int, int]:
+        ends = [splitext(path)[0].split("/")[::-1] for path in (script, source)]
+        return len(commonprefix(ends)), -paths.depth(source)
+
+    return max((each for each in sources if language_name(each) == "TypeScript"), key=likeness)
+
+
+def changes_constant(before: bytes, after: bytes) -> bool:
+    """In Java or Kotlin."""
+    return not set(_CONSTANT.findall(before)) <= set(_CONSTANT.findall(after))
+
+
 def sources_among(symbols: Iterable[str]) -> set[str]:
     """A linker keeps the name of each file that was compiled, and that of GCC's own start-up."""
-    names = {paths.split(symbol)[1] for symbol in symbols if language_of(symbol)}
+    names = {paths.split(symbol)[1] for symbol in symbols if "." in symbol and language_of(symbol)}
     return names - {"crtstuff.c"}

@@ -4,8 +4,8 @@ import mmap
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 from aip.core import paths
 from aip.core.judge import products
@@ -54,18 +54,39 @@ def is_linked(path: str) -> bool:
 
 
 def contains(path: str, texts: Iterable[str]) -> bool:
-    with (
-        suppress(OSError, ValueError),
-        open(path, "rb") as file,
-        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
-    ):
+    with _mapped(path) as data:
         return any(data.find(os.fsencode(text)) >= 0 for text in texts)
+
+
+def members_contain(archive: str, texts: Collection[str]) -> bool:
+    import zipfile
+
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(archive) as opened:
+        classes = (opened.read(name) for name in opened.namelist() if texts)
+        return any(os.fsencode(text) in data for data in classes for text in texts)
     return False
 
 
-def sources_of(path: str) -> set[str]:
-    """The names of the files that it was compiled from, unless it is stripped."""
-    return products.sources_among(each for each in _strings(path, ".strtab") if "." in each)
+def go_package_of(path: str) -> str | None:
+    """The main one, as `go version -m` shows it."""
+    with _mapped(path) as data:
+        found = re.search(rb"path\t(\S+)\n(mod|dep|build)\t", data)
+        return os.fsdecode(found[1]) if found else None
+
+
+@contextmanager
+def _mapped(path: str) -> Iterator[mmap.mmap | bytes]:
+    """A file that is gone or empty has no bytes."""
+    with ExitStack() as stack:
+        data: mmap.mmap | bytes = b""
+        with suppress(OSError, ValueError), open(path, "rb") as file:
+            data = stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        yield data
+
+
+def symbols_of(path: str) -> list[str]:
+    """There are none in a stripped file."""
+    return _strings(path, ".strtab")
 
 
 def compilers_of(path: str) -> set[str]:

@@ -76,6 +76,7 @@ class OldOutput:
                 if file not in place.subject.stale and (
                     (is_emitted and products.is_script(file))
                     or (objects and (basename(file) in objects or products.is_archive(file)))
+                    or (file.endswith(".class") and place.changed_constants)
                     or (is_native and binaries.is_linked(path))
                 ):
                     found[join(place.root, file)] = file, output

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from aip.core.errors import AipError
-from aip.core.judge import build_files, watching
+from aip.core.judge import build_files, products, watching
 from aip.core.model.ids import StateId
 from aip.core.model.objects import Inspection, PlaceName, State
 from aip.core.model.trees import Delta
@@ -20,6 +20,7 @@ from aip.core.workspace.observation import Settings
 from aip.shell.places.homes import CopyHome
 from aip.shell.places.old_output import OldOutput
 from aip.shell.places.read_check import ReadCheck
+from aip.shell.places.redirection.search_paths import read_text
 from aip.shell.places.stage import Stage
 from aip.shell.store.store import Store
 from aip.shell.system.removal import remove_tree
@@ -155,15 +156,25 @@ class Place(ABC):
     @property
     def changed_defaults(self) -> list[str]:
         """The build files whose change an existing build directory would not take up."""
+        edits = self._edits(build_files.sets_cached_options)
+        return sorted({edit[0] for edit in edits if build_files.changes_cached_default(*edit)})
+
+    @cached_property
+    def changed_constants(self) -> set[str]:
+        """The Java files whose change other classes would not take up."""
+        edits = self._edits(lambda path: products.language_name(path) == "Java")
+        return {path for path, old, new in edits if products.changes_constant(old, new)}
+
+    def _edits(self, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes, bytes]]:
+        """Paths, with their bytes before and after. Without old output, none matters."""
         read = self.store.read
-        return sorted(
-            {
-                path
-                for path, old, new in self.deltas
-                if old and new and self.old.outputs and build_files.sets_cached_options(path)
-                if build_files.changes_cached_default(path, read(old.id), read(new.id))
-            }
-        )
+        for path, old, new in self.deltas if self.old.outputs else ():
+            if old and new and is_wanted(path):
+                is_unsaved = self.survey.unsaved.get(path) == old
+                before = (
+                    os.fsencode(read_text(self.old.origin(path))) if is_unsaved else read(old.id)
+                )
+                yield path, before, read(new.id)
 
     @property
     def deleted_source(self) -> list[str]:

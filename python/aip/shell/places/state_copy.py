@@ -229,7 +229,7 @@ class StateCopy(Place):
             self.lacking += [os.path.relpath(p, source) for p in sorted(configured) if names_in(p)]
         furnishing = Furnishing(self, self._private, is_covered=is_covered)
         self._stand_ins = furnishing.bring(self.brought)
-        for file in self.subject.stale:
+        for file in () if self.subject.without_output else self.subject.stale:
             with suppress(FileNotFoundError):
                 os.unlink(f"{self.root}/{file}")
         self._binds = furnishing.mounts

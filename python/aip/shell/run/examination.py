@@ -77,13 +77,18 @@ def examine(context: RunContext, stage: Stage, subject: Subject, script: Script[
 def _without_stale(
     context: RunContext, stage: Stage, subject: Subject, script: Script[T], first: _Outcome[T]
 ) -> _Outcome[T]:
-    """Runs again with those files hidden. That counts if it makes them, or passes without them."""
+    """Runs again with those files hidden. That counts if it makes them, or passes without them. A
+    build that goes by its own records, as `tsc` does, makes them only if all output is hidden."""
     outcome = first
     for _ in range(_MOST_TRIES):
         subject = replace(subject, stale=[*subject.stale, *outcome.stale])
         outcome = _undisturbed(context, stage, subject, script, place_for(stage))
         has_passed = outcome.seen and outcome.seen.passed and not outcome.doubt
         if outcome.missed and not (has_passed or context.cancelled):
+            without = replace(subject, without_output=True)
+            cold = _undisturbed(context, stage, without, script, place_for(stage))
+            if not cold.missed:
+                return cold
             break
         if not outcome.stale:
             return outcome
