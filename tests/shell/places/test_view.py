@@ -92,6 +92,12 @@ def test_a_view_that_was_disturbed_while_it_waited_is_not_run(checkout, fixes, t
     assert len((tmp_path / "runs").read_text().splitlines()) == 3
 
 
+def test_a_view_that_waited_is_newer_than_what_the_last_run_built(checkout, fixes, tmp_path):
+    built = f"$(echo {tmp_path})/program"
+    build = f"cat code.sh; sleep 0.2; test {built} -nt code.sh || cp code.sh {built}; sleep 0.02"
+    assert results(checkout, fixes, f"{build}; sh {built}") == ["pass", "fail"]
+
+
 def test_a_build_meanwhile_gives_no_false_pass(checkout, fixes, tmp_path):
     def build_the_fix():
         checkout.write({"code.sh": "exit 0"})

@@ -131,3 +131,9 @@ def test_another_users_repository_is_called_that(theirs):
             aip.Repository.open(theirs.root).resolve()
     finally:
         os.seteuid(0)
+
+
+def test_init_outside_git_says_that_its_rules_do_not_count(project, tmp_path):
+    (plain := tmp_path / "plain").mkdir()
+    (plain / ".gitignore").write_text("out/\n")
+    assert ".gitignore does not count" in project.cli("init", cwd=plain).stdout

@@ -1,12 +1,17 @@
 """`aip init`."""
 
+import os
+
 import click
 
+from aip.cli.render.prose import labelled
 from aip.cli.subcommand import Reply, command
 from aip.cli.terminal import paint
 from aip.core.errors import AipError, printable
-from aip.core.paths import within
+from aip.core.paths import GIT_RULES_FILE, STORE_DIR, within
 from aip.repository import Repository
+
+_NO_GIT = "outside Git, .gitignore does not count; list build output and secrets in .aipignore"
 
 
 @command("init", "aip init")
@@ -28,6 +33,8 @@ def init_command(bare_rules: bool | None) -> Reply:
             else f"{printable(opened.root)} has its states in {printable(opened.store_directory)}",
             paint.dim('To record your files: aip snapshot -m "Import"'),
         ]
+        if not bare_rules and _has_unused_rules(opened):
+            lines += labelled("note", _NO_GIT)
     except AipError as error:
         if error.code != "already-initialized" or bare_rules is None:
             raise
@@ -43,3 +50,8 @@ def init_command(bare_rules: bool | None) -> Reply:
         "bare_rules": opened.bare_rules,
     }
     return Reply(data, lines)
+
+
+def _has_unused_rules(opened: Repository) -> bool:
+    is_outside_git = opened.store_directory == os.path.join(opened.root, STORE_DIR)
+    return is_outside_git and os.path.isfile(os.path.join(opened.root, GIT_RULES_FILE))

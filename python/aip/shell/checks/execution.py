@@ -57,6 +57,13 @@ class _Turn:
 def local_executor(context: RunContext, stage: Stage, job: Job, jobs: int) -> Executor:
     def one(subject: Subject, turn: _Turn, stop: _SharedCancel, alone: bool) -> Trial:
         """Unless it ran `alone`, one that met a busy port is not saved."""
+
+        def take_turn() -> int:
+            number = turn.take()
+            if stop.is_set():
+                raise AipError("interrupted", "cancelled while waiting")
+            return number
+
         with ExitStack() as running:
             running.callback(turn.end)
             try:
@@ -64,7 +71,7 @@ def local_executor(context: RunContext, stage: Stage, job: Job, jobs: int) -> Ex
                     if stop.is_set():
                         return CANCELLED
                     own.forest.share(context.store.forest)
-                    private = replace(context, store=own, cancel=stop, turn=turn.take)
+                    private = replace(context, store=own, cancel=stop, turn=take_turn)
                     outcome = run_job(private, stage, subject, job)
                     running.close()
                     outputs = (run.output for run in outcome.runs)

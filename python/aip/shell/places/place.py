@@ -111,6 +111,10 @@ class Place(ABC):
     def output_paths(self) -> list[str]:
         """After `inspect`: where this process finds all that commands may have written."""
 
+    def resume(self) -> bool:
+        """After it has waited for its turn. Says whether it can still be used."""
+        return True
+
     def disturbed_by(self) -> list[str]:
         """What has changed under it from outside."""
         return []

@@ -42,8 +42,11 @@ class StateLayer(Layer):
         artifacts = self._store.locate_artifacts([e.id for each in written.values() for e in each])
         with files.open_directory(self.upper) as upper:
             unpack(self._store, upper, columns, artifacts, rehash=True)
+        self.date(paths.join(d, entry.name) for d, each in written.items() for entry in each)
+
+    def date(self, laid: Iterable[str]) -> None:
         now = time.time_ns()
-        for path in (paths.join(d, entry.name) for d, each in written.items() for entry in each):
+        for path in laid:
             os.utime(f"{self.upper}/{path}", ns=(now, now), follow_symlinks=False)
             self.laid[path] = _identity(os.lstat(f"{self.upper}/{path}"))
 

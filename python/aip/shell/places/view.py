@@ -106,6 +106,11 @@ class View(Place):
     def put_back(self, changed: Sequence[str]) -> None:
         self._layer.lay(file for path in changed for file in self._layer.files_at(path))
 
+    def resume(self) -> bool:
+        # The last run may have built into a directory that is not known to be the workspace's.
+        self._layer.date(list(self._layer.laid))
+        return not self.disturbed_by()
+
     def disturbed_by(self) -> list[str]:
         used = list(filter(self._was_written, self.stage.belongings.builds))
         found = []

@@ -131,24 +131,24 @@ def open_runner(
     with ExitStack() as stack:
         early = prepared() if kind.is_cheap else None
         with context.store.presence.away():
-            context.turn()
-        if early and (context.cancelled or early.disturbed_by()):
+            job = context.turn()
+        if early and not early.resume():
             stack.close()
             early = None
         place = early or prepared()
-        yield Runner(place, context)
+        yield Runner(place, context, job)
         place.finish()
 
 
 class Runner(Generic[P]):
     """`runs` are those of the user's commands so far."""
 
-    def __init__(self, place: P, context: RunContext) -> None:
+    def __init__(self, place: P, context: RunContext, job: int) -> None:
         self.place, self._context = place, context
         self.runs: list[Run] = []
         self.environment = dict(os.environ)
         if not place.stage.keeps_to_protocol:
-            self.environment["AIP_JOB"] = str(context.turn())
+            self.environment["AIP_JOB"] = str(job)
 
     def recordable(self, text: str, redactor: Redactor) -> str:
         """Text without secrets or the place's own path, which differs in every run."""
