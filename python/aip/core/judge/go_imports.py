@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from aip.core import paths
 
 _MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
-_IMPORTS = re.compile(r"^import\s*(\([^)]*|.*)", re.MULTILINE)
+_IMPORTS = re.compile(r"^import\s*(\((?://.*|/\*(?s:.*?)\*/|[^)])*|.*)", re.MULTILINE)
 
 
 class GoImports:

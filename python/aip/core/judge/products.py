@@ -8,6 +8,7 @@ from aip.core import paths
 from aip.core.run.languages import language_of
 
 _NATIVE = {"C", "Cython", "Fortran", "Go", "Haskell", "Nim", "OCaml", "Rust", "Swift", "Zig"}
+_HEADERS = ("h", "hh", "hpp", "hxx", "inl", "ipp", "cuh")
 _SCRIPTS = (".js", ".mjs", ".cjs")
 _SCRIPT_OUTPUT = ("dist", "build", "lib", "out")
 _CONSTANT = re.compile(rb"(?:static\s+final|final\s+static|\b[A-Z][A-Z\d_]+\s*=)[^;{]*|const val.*")
@@ -41,7 +42,7 @@ def object_names(source: str) -> list[str]:
     stem, _, extension = name.rpartition(".")
     if language_name(source) == "Java":
         return [f"{stem}.class", f"{stem}Kt.class"]
-    is_unit = language_name(source) in ("C", "Fortran") and not extension.startswith("h")
+    is_unit = language_name(source) in ("C", "Fortran") and extension.lower() not in _HEADERS
     return [f"{stem}.o", f"{name}.o"] if is_unit else []
 
 
