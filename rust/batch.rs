@@ -12,6 +12,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 /// Files handed to a worker at a time: enough to share one directory descriptor.
 pub const CHUNK: usize = 128;
+pub const MANY_FILES: usize = 1000;
 const MOST_THREADS: usize = 16;
 const TICK: Duration = Duration::from_millis(50);
 
@@ -62,6 +63,12 @@ pub enum Threads {
     OnePerCore = 0,
     /// For a batch that may wait on the disk, so that more requests are in flight.
     FourPerCore = 1,
+}
+
+impl Threads {
+    pub fn for_files(count: usize) -> Self {
+        if count > MANY_FILES { Self::FourPerCore } else { Self::OnePerCore }
+    }
 }
 
 /// Threads do not survive `fork`, so each process builds pools of its own.

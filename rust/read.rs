@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use rustix::fs::{AtFlags, FileType, Stat, fstat, readlinkat, statat};
 
 use crate::append::{Appender, Batch};
-use crate::batch::{self, CHANGED, CHUNK, During, Fault, OPENING, Progress, Threads};
+use crate::batch::{self, CHANGED, CHUNK, During, Fault, MANY_FILES, OPENING, Progress, Threads};
 use crate::parts::Cutter;
 use crate::record::{ARTIFACT, Id};
 use crate::rooted::{self, SEARCH, borrow};
@@ -24,7 +24,6 @@ const WINDOW: usize = 4 << 20;
 /// A larger file is stored in parts. Among many files, as in a first snapshot, only a streamed one
 /// is: most of those will never change.
 const WHOLE_UP_TO: usize = 256 << 10;
-const MANY_FILES: usize = 1000;
 /// Not a failure: a file that is stored in parts, one such at a time to bound the memory.
 const DEFERRED: Fault = Fault("deferred", -1);
 
@@ -68,10 +67,9 @@ pub fn read_files<'py>(
 ) -> PyResult<Vec<Bound<'py, PyAny>>> {
     let open =
         |path: &str| rooted::directory(borrow(root), path.as_bytes(), SEARCH).during(OPENING);
-    let many = jobs.iter().map(|(_, names)| names.len()).sum::<usize>() > MANY_FILES;
-    let threads = if many { Threads::FourPerCore } else { Threads::OnePerCore };
-    let whole_up_to = if many { WINDOW } else { WHOLE_UP_TO } as u64;
-    let readings = batch::run_on(py, threads, &tick, |progress| {
+    let count = jobs.iter().map(|(_, names)| names.len()).sum();
+    let whole_up_to = if count > MANY_FILES { WINDOW } else { WHOLE_UP_TO } as u64;
+    let readings = batch::run_on(py, Threads::for_files(count), &tick, |progress| {
         let context = Context { clock, appender, whole_up_to, progress };
         let each = jobs.par_iter().with_max_len(1).map(|(path, names)| {
             let parts = names.par_chunks(CHUNK).with_max_len(1);

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use rustix::fs::{Mode, OFlags, fchmod, fstat, openat, symlinkat};
 
 use crate::artifacts::Artifacts;
-use crate::batch::{self, Background, CHUNK, DAMAGED, During, Fault, OPENING, Progress};
+use crate::batch::{self, Background, CHUNK, DAMAGED, During, Fault, OPENING, Progress, Threads};
 use crate::record::{Id, PARTED, Place, Reader};
 use crate::rooted::{self, borrow};
 
@@ -135,7 +135,8 @@ pub fn unpack_files(
     rehash: bool,
     tick: Py<PyAny>,
 ) -> PyResult<Option<(String, String, Fault)>> {
-    batch::run(py, &tick, |progress| {
+    let count = jobs.iter().map(|(_, names, ..)| names.len()).sum();
+    batch::run_on(py, Threads::for_files(count), &tick, |progress| {
         let each = jobs.par_iter().with_max_len(1).try_for_each(|(path, names, modes, ids)| {
             let failed = |name: &str, fault| (path.to_string(), name.to_owned(), fault);
             let targets = names.iter().zip(modes).zip(ids).map(|((name, &mode), id)| {
