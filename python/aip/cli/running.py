@@ -44,6 +44,8 @@ def _parsed(arguments: list[str]) -> int:
 
 def _plain_status() -> int:
     """The commonest command line has nothing to parse, and saves about 12 ms without click."""
+    # msgspec loads this wherever it is installed, and AIP's types need none of it: 5 ms.
+    sys.modules["typing_extensions"] = None  # type: ignore[assignment]
     from aip.cli.opened import repository
     from aip.cli.render.changes import status_lines
     from aip.cli.terminal import write_lines
