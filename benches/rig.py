@@ -72,6 +72,7 @@ class Bench:
         def warmed(name: str) -> Sample:
             tool = self.tools.get(name, self.aip)
             with warmth.held(tool.root.parent if tree else tool.root / tool.store):
+                warmth.touch_free_memory()
                 return rivals[name]()
 
         each: Rivals = {name: partial(warmed, name) for name in rivals}

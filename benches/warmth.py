@@ -12,6 +12,7 @@ from pathlib import Path
 
 _FILES_PER_PROCESS = 30_000
 """A process may have only about 65,000 mappings."""
+_TOUCHED_BYTES = 2500 << 20
 
 
 @contextmanager
@@ -31,6 +32,14 @@ def held(*directories: Path) -> Iterator[None]:
         for holder in holders:
             assert holder.stdout.readline(), "a process that holds pages has failed"
         yield
+
+
+def touch_free_memory() -> None:
+    """A virtual machine gives free pages back to its host, and whoever uses them next waits for
+    them. That doubled the time to write a tree, for any tool, in some runs and not in others."""
+    if sys.platform == "linux":
+        size = min(_TOUCHED_BYTES, os.sysconf("SC_AVPHYS_PAGES") * mmap.PAGESIZE // 2)
+        subprocess.run([sys.executable, "-I", "-S", "-c", f"b'.' * {size}"], check=True)
 
 
 def _hold() -> None:
