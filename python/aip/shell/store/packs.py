@@ -93,10 +93,7 @@ class Packs:
         parts, count = Parts(locate, self.read_records), 0
         wholes: list[tuple[RecordPlace, list[RecordPlace]]] = []
         for number, place in enumerate(parted, 1):
-            try:
-                chunks = list(chain.from_iterable(parts.chunks(place)))
-            except Unsound:
-                chunks = []
+            chunks = parts.every_chunk(place)
             wholes.append((place, chunks))
             if (count := count + len(chunks)) >= _CHUNKS_AT_ONCE or number == len(parted):
                 yield engine.Audit.of_wholes(self.fd, wholes)

@@ -1,6 +1,7 @@
 """Reads artifacts that are stored in parts: their record lists pages, and those list chunks."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import cast
 
@@ -58,13 +59,18 @@ class Parts:
         if not pages or size != artifact.size:
             raise Unsound
 
+    def every_chunk(self, artifact: RecordPlace) -> list[RecordPlace]:
+        """There is none if it is unsound."""
+        with suppress(Unsound):
+            return list(chain.from_iterable(self.chunks(artifact)))
+        return []
+
     def attach_chunks(self, artifacts: engine.Artifacts, parted: Sequence[RecordPlace]) -> None:
         """Tells the engine what to make these of."""
         for place in parted:
-            try:
-                artifacts.set_chunks(place.key, [*chain.from_iterable(self.chunks(place))])
-            except Unsound:
-                raise damaged(place.id) from None
+            if not (chunks := self.every_chunk(place)):
+                raise damaged(place.id)
+            artifacts.set_chunks(place.key, chunks)
 
     def content(self, artifact: RecordPlace) -> Iterator[bytes]:
         """Only its end shows that all of it was right."""
