@@ -1,6 +1,6 @@
 import pytest
 
-from aip.core.judge.doubts import Observed, doubt_about, missed_paths
+from aip.core.judge.doubts import Observed, doubt_about, missed_paths, stale_suspects
 
 
 @pytest.mark.parametrize(
@@ -50,3 +50,24 @@ def test_a_failure_that_names_a_deleted_file_has_met_the_change():
 def test_an_edit_in_the_workspace_does_not_vouch_for_the_candidate():
     run = Observed(passed=True, watched=["a.py", "check.sh"], own=["a.py"], unread=["a.py"])
     assert doubt_about(run, allow_unread=False).reason == "change_not_read"
+
+
+@pytest.mark.parametrize(
+    "complaint",
+    [
+        "sh: 1: cmake: not found",
+        "./check: line 3: cmake: command not found",
+        "zsh:1: command not found: cmake",
+        "make[1]: cmake: No such file or directory",
+        "/usr/bin/env: 'cmake': No such file or directory",
+    ],
+)
+def test_a_missing_program_is_named(complaint):
+    run = Observed(passed=False, watched=["a.c"], unread=["a.c"], output=f"go\n{complaint}\nend")
+    assert doubt_about(run, allow_unread=False).cause.endswith("could not find the program cmake")
+
+
+@pytest.mark.parametrize("header", ["a.h", "a.hh", "a.hxx", "a.inl"])
+def test_a_makefile_may_know_nothing_of_an_unread_header(header):
+    run = Observed(passed=True, own=[header, "b.cc"], unread=[header])
+    assert stale_suspects(run, build_tracks_inputs=lambda: False) == {"*.o"}

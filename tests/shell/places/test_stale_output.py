@@ -177,3 +177,39 @@ def test_an_unsaved_build_file_is_read_from_the_workspace(checkout, built):
     copy = built({"CMakeLists.txt": 'option(T "" ON)'}, "touch out/CMakeCache.txt", fix={"a": ""})
     checkout.write({"CMakeLists.txt": 'option(T "" OFF)'})
     assert results(checkout, ["fix"], "cat out/CMakeCache.txt", copy) == ["stale_output"]
+
+
+@pytest.mark.parametrize("change", ["source", "header"])
+@pytest.mark.parametrize("join", ['echo "#include \\"$PWD/app.c\\""', "cat app.c"])
+def test_a_program_of_generated_source(checkout, built, join, change):
+    base = APP | {"app.c": APP["app.c"].replace('#include "part.c"', "int part() { return 0; }")}
+    broken = {"app.c": base["app.c"].replace("A + ", "1 + ")} if change == "source" else {}
+    script = f"{join} > bin/unity.c && cc -I. bin/unity.c -o bin/app"
+    copy = built(base, script, broken=broken or BREAKS[change], tool={"tool.c": "int main() {}"})
+    script = "cc app.c -o out/lint && cc tool.c -o out/tool && bin/app"
+    assert results(checkout, ["broken", "tool"], script, copy) == ["stale_output", "pass"]
+
+
+def test_source_that_came_back_with_its_directory(checkout, built):
+    good, bad = "int main() { return 0; }", "int main() { return 1; }"
+    copy = built({"src/app.c": good}, "true", broken={"src/app.c": bad})
+    checkout.write({"out/src/app.c": bad})
+    time.sleep(0.02)
+    script = "cc src/app.c -o bin/app && sleep 0.02 && rm -r src && mv out/src src"
+    subprocess.run(script, shell=True, cwd=checkout.root, check=True)
+    script = "cc src/app.c -o out/lint && bin/app"
+    assert results(checkout, ["broken"], script, copy) == ["stale_output"]
+
+
+@pytest.mark.parametrize(
+    ("source", "old", "build"),
+    [
+        ("a.cs", "bin/a.dll", "echo good > bin/a.dll && echo a.cs > bin/a.pdb"),
+        ("a.c", "bin/a.wasm", "echo good > bin/a.wasm"),
+        ("src/a.ts", "dist/all.js", "printf '// src/a.ts\\ngood' > dist/all.js"),
+    ],
+)
+def test_an_old_file_is_used_while_another_is_built(checkout, built, source, old, build):
+    copy = built({source: "good"}, f"mkdir dist && {build}", broken={source: "bad"})
+    script = f"cp {source} out/new.dll && cp {source} dist/new.js && grep good {old}"
+    assert results(checkout, ["broken"], script, copy) == ["stale_output"]

@@ -197,3 +197,12 @@ def test_an_early_watch_that_meets_the_limit_gives_no_view(checkout, fixes, monk
     found = checkout.repo.compare(["sh", "code.sh"], states=fixes)
     assert [row.result for row in found.candidates] == ["pass", "fail"]
     assert "max_user_watches" in found.no_view
+
+
+def test_an_unsaved_build_file_may_be_edited_meanwhile(checkout, tmp_path):
+    on, off = ({"CMakeLists.txt": f'option(T "" {value})'} for value in ("ON", "OFF"))
+    rivals(checkout, on | {".gitignore": "build/"}, fix={"a": ""})
+    checkout.write(off | {"build/CMakeCache.txt": "T=OFF"})
+    with meanwhile(tmp_path, lambda: checkout.write(on)) as pause:
+        script = f"if test -e a; then {pause}; fi; cat build/CMakeCache.txt"
+        assert compare(checkout, ["fix"], script)["fix"].reason == "stale_output"

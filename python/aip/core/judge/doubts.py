@@ -10,7 +10,13 @@ from aip.core.errors import listed
 from aip.core.judge.build_files import is_manifest
 from aip.core.judge.reasons import Doubt
 from aip.core.judge.test_paths import is_test_path
-from aip.core.run.languages import builds_in_tree, is_compiled, language_of, leaves_output
+from aip.core.run.languages import (
+    builds_in_tree,
+    is_compiled,
+    is_header,
+    language_of,
+    leaves_output,
+)
 from aip.core.run.redirect import stem
 
 _MAKEFILE = re.compile(r"(^|/)(GNUmakefile|[Mm]akefile|[^/]*\.mk)$")
@@ -26,6 +32,10 @@ _NO_PACKAGE = (
     r"|Cannot find (module|package) '[^./]|no matching package named|failed to (download|get `)"
     r"|no required module provides|missing go\.sum entry|cannot find (module providing )?package"
     r"|Could not resolve (all )?(dependencies|files)|Could not find gem|in locally installed gems"
+)
+_NO_PROGRAM = (
+    r"(?m): ([\w.+-]+): (?:command )?not found$|: command not found: ([\w.+-]+)$"
+    r"|^\S*(?:make|env)\S*: \W?([\w.+-]+)\W?: No such file"
 )
 _SELF_CONTAINED = "use a command that configures its own build, or bring data into the copy"
 
@@ -71,6 +81,8 @@ def doubt_about(run: Observed, *, allow_unread: bool) -> Doubt | None:
         cause = f"the command {ending} without reading {listed(unread)}"
         if run.passed:
             cause += "; use one that builds and tests this source"
+        elif programs := sorted({"".join(each) for each in re.findall(_NO_PROGRAM, run.output)}):
+            cause += f"; it could not find the program {listed(programs)}"
         elif run.lacking:
             cause += f"; the copy lacked {listed(run.lacking)}, so {_SELF_CONTAINED}"
         return Doubt(reason="change_not_read", cause=cause)
@@ -185,7 +197,7 @@ def stale_suspects(run: Observed, *, build_tracks_inputs: Callable[[], bool]) ->
     Asking about the build looks into every ignored path, so that comes last."""
     compiled = [path for path in run.deleted if is_compiled(path) and leaves_output(path)]
     # A plain Makefile often knows nothing of headers, or of itself.
-    headers = [path for path in run.own if path in run.unread and path.endswith((".h", ".hpp"))]
+    headers = [path for path in run.own if path in run.unread and is_header(path)]
     found = {"*.o"} if headers and not build_tracks_inputs() else set()
     found.update(["CMakeCache.txt", "coredata.dat"] if run.defaults else [])
     if not run.passed:

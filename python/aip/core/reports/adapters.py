@@ -55,7 +55,7 @@ LEFT_BEHIND = (
     ),
 )
 
-NO_REPORTS_BELOW = re.compile(
+_NO_REPORTS_BELOW = re.compile(
     r"\.(git|aip|tox|nox|venv)|node_modules|site-packages|__pycache__|CMakeFiles|classes"
     r"|deps|incremental|\.fingerprint"
 )
@@ -74,3 +74,7 @@ def stops_at_failure(adapter: Adapter, words: Collection[str]) -> bool:
     """For runners whose reports do not tell. `words` are the command's."""
     is_default = adapter is JUNIT and _GOING_ON.isdisjoint(words)
     return is_default or (adapter is not _HOOKS and not _STOPPING.isdisjoint(words))
+
+
+def holds_no_reports(directory: str) -> bool:
+    return bool(_NO_REPORTS_BELOW.fullmatch(directory.rpartition("/")[2]))

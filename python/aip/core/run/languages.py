@@ -1,6 +1,7 @@
 """Which files are source, and in which language."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 from aip.core import paths
@@ -8,29 +9,36 @@ from aip.core import paths
 
 class Language(NamedTuple):
     """Output of a `compiled` one can stand in for its source, but not for source that is gone if
-    its one build tool `tracks_deletions`."""
+    its one build tool `tracks_deletions`. A `native` one is linked into programs and shared
+    libraries. Building one that is `in_tree` leaves a binary beside the project, not in a cache."""
 
     name: str
     compiled: bool = False
     tracks_deletions: bool = False
+    native: bool = False
+    in_tree: bool = False
 
 
+_compiled = partial(Language, compiled=True)
+_native = partial(_compiled, native=True)
+
+_HEADERS = "h hh hpp hxx inl ipp cuh"
 _EXTENSIONS = {
-    Language("C", True): "c h cc cpp cxx c++ hh hpp hxx inl ipp cu cuh m mm s asm",
-    Language("Rust", True, True): "rs",
-    Language("Go", True, True): "go",
-    Language("Zig", True, True): "zig",
-    Language("Swift", True, True): "swift",
-    Language("Java", True): "java kt scala groovy",
-    Language(".NET", True, True): "cs fs vb",
-    Language("TypeScript", True): "ts tsx mts cts",
-    Language("Cython", True): "pyx pxd pxi",
-    Language("Fortran", True): "f f77 f90 f95 f03 f08",
-    Language("Haskell", True): "hs",
-    Language("OCaml", True, True): "ml mli",
-    Language("Erlang", True): "erl ex",
-    Language("Nim", True): "nim",
-    Language("a grammar or schema", True): "proto y l",
+    _native("C", in_tree=True): f"c cc cpp cxx c++ cu m mm s asm {_HEADERS}",
+    _native("Rust", in_tree=True, tracks_deletions=True): "rs",
+    _native("Go", tracks_deletions=True): "go",
+    _native("Zig", tracks_deletions=True): "zig",
+    _native("Swift", in_tree=True, tracks_deletions=True): "swift",
+    _native("Cython", in_tree=True): "pyx pxd pxi",
+    _native("Fortran", in_tree=True): "f f77 f90 f95 f03 f08",
+    _native("Haskell", in_tree=True): "hs",
+    _native("OCaml", in_tree=True, tracks_deletions=True): "ml mli",
+    _native("Nim"): "nim",
+    _compiled("Java", in_tree=True): "java kt scala groovy",
+    _compiled(".NET", in_tree=True, tracks_deletions=True): "cs fs vb",
+    _compiled("TypeScript"): "ts tsx mts cts",
+    _compiled("Erlang"): "erl ex",
+    _compiled("a grammar or schema"): "proto y l",
     Language("Python"): "py",
     Language("JavaScript"): "js jsx mjs cjs vue svelte",
     Language("Ruby"): "rb",
@@ -48,13 +56,22 @@ _BY_EXTENSION: Mapping[str, Language] = {
 }
 
 
-_BUILT_IN_TREE = {"C", "Rust", "Swift", "Java", ".NET", "Cython", "Fortran", "Haskell", "OCaml"}
-
-
 def language_of(path: str) -> Language | None:
     stem, _, extension = paths.split(path)[1].rpartition(".")
     # No run needs a declaration file.
     return _BY_EXTENSION.get(extension.lower()) if stem and not path.endswith(".d.ts") else None
+
+
+def language_name(path: str) -> str:
+    return language.name if (language := language_of(path)) else ""
+
+
+def is_header(path: str) -> bool:
+    return path.rpartition(".")[2].lower() in _HEADERS.split()
+
+
+def is_native(path: str) -> bool:
+    return bool((language := language_of(path)) and language.native)
 
 
 def is_compiled(path: str) -> bool:
@@ -62,12 +79,11 @@ def is_compiled(path: str) -> bool:
 
 
 def is_shell(path: str) -> bool:
-    return bool((language := language_of(path)) and language.name == "shell")
+    return language_name(path) == "shell"
 
 
 def builds_in_tree(path: str) -> bool:
-    """Whether building this file leaves a binary beside the project, and not in a cache."""
-    return bool((found := language_of(path)) and found.name in _BUILT_IN_TREE)
+    return bool((found := language_of(path)) and found.in_tree)
 
 
 def leaves_output(path: str) -> bool:

@@ -10,30 +10,23 @@ from contextlib import ExitStack, contextmanager, suppress
 from aip.core import paths
 from aip.core.judge import products
 from aip.core.run.ignored_paths import is_litter
-from aip.shell.places.redirection.search_paths import entries_of, read_text
+from aip.shell.places.redirection import search_paths
+from aip.shell.places.redirection.search_paths import read_text as read_text
 
 _OBJECT = re.compile(r".*\.(o|obj|a|so|dylib|dll|rlib|rmeta|class|jar|mod|hi|cm[iox]|pch|gch|wasm)")
 _CARGOS_OWN = ("deps", "build", "incremental", ".fingerprint")
 
 
-def files_below(top: str, *, without_cargos: bool = False) -> Iterator[str]:
+def files_below(top: str, *, without_cargos: bool = False) -> Iterable[str]:
     """At or below it. Cargo has directories of its own, from which it uses nothing stale."""
-    if os.path.isfile(top):
-        yield top
-    pending = [] if _is_passed_over(os.path.basename(top)) else [top]
-    while pending:
-        entries = entries_of(pending.pop())
-        if without_cargos and any(entry.name == ".fingerprint" for entry in entries):
-            entries = [entry for entry in entries if entry.name not in _CARGOS_OWN]
-        for entry in entries:
-            if entry.is_file(follow_symlinks=False):
-                yield entry.path
-            elif entry.is_dir(follow_symlinks=False) and not _is_passed_over(entry.name):
-                pending.append(entry.path)
 
+    def skips(directory: str) -> bool:
+        above, name = os.path.split(directory)
+        if without_cargos and name in _CARGOS_OWN and os.path.exists(f"{above}/.fingerprint"):
+            return True
+        return name == paths.GIT_DIR or is_litter(name)
 
-def _is_passed_over(name: str) -> bool:
-    return name == paths.GIT_DIR or is_litter(name)
+    return [top] if os.path.isfile(top) else search_paths.files_below(top, skips, links=False)
 
 
 def is_newer(path: str, since: int) -> bool:
@@ -60,8 +53,10 @@ def contains(path: str, texts: Iterable[str]) -> bool:
 
 def members_contain(archive: str, texts: Collection[str]) -> bool:
     import zipfile
+    import zlib
 
-    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(archive) as opened:
+    unreadable = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+    with suppress(*unreadable), zipfile.ZipFile(archive) as opened:
         classes = (opened.read(name) for name in opened.namelist() if texts)
         return any(os.fsencode(text) in data for data in classes for text in texts)
     return False

@@ -12,20 +12,20 @@ from msgspec import Struct
 from aip.core.errors import AipError
 from aip.core.judge import build_files, products, watching
 from aip.core.model.ids import StateId
-from aip.core.model.objects import Inspection, PlaceName, State
+from aip.core.model.objects import Entry, Inspection, PlaceName, State
 from aip.core.model.trees import Delta
-from aip.core.run.languages import language_of
+from aip.core.run.languages import language_name, language_of
 from aip.core.run.placement import Mount
 from aip.core.workspace.observation import Settings
 from aip.shell.places.homes import CopyHome
 from aip.shell.places.old_output import OldOutput
 from aip.shell.places.read_check import ReadCheck
-from aip.shell.places.redirection.search_paths import read_text
 from aip.shell.places.stage import Stage
 from aip.shell.store.store import Store
 from aip.shell.system.removal import remove_tree
 from aip.shell.workspace.ignores import open_ignores
 from aip.shell.workspace.settings import settings_of
+from aip.shell.workspace.unsaved import read_seen
 
 
 class Subject(Struct, frozen=True, kw_only=True):
@@ -160,25 +160,34 @@ class Place(ABC):
     @property
     def changed_defaults(self) -> list[str]:
         """The build files whose change an existing build directory would not take up."""
-        edits = self._edits(build_files.sets_cached_options)
-        return sorted({edit[0] for edit in edits if build_files.changes_cached_default(*edit)})
+        return self._edited(build_files.sets_cached_options, build_files.changes_cached_default)
 
     @cached_property
-    def changed_constants(self) -> set[str]:
+    def changed_constants(self) -> list[str]:
         """The Java files whose change other classes would not take up."""
-        edits = self._edits(lambda path: products.language_name(path) == "Java")
-        return {path for path, old, new in edits if products.changes_constant(old, new)}
+        return self._edited(
+            lambda path: language_name(path) == "Java",
+            lambda _, old, new: products.changes_constant(old, new),
+        )
 
-    def _edits(self, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes, bytes]]:
-        """Paths, with their bytes before and after. Without old output, none matters."""
-        read = self.store.read
+    def _edited(
+        self, is_wanted: Callable[[str], bool], matters: Callable[[str, bytes, bytes], bool]
+    ) -> list[str]:
+        """Without old output no edit matters, and any may if the bytes before it are gone."""
+        found = set()
         for path, old, new in self.deltas if self.old.outputs else ():
             if old and new and is_wanted(path):
-                is_unsaved = self.survey.unsaved.get(path) == old
-                before = (
-                    os.fsencode(read_text(self.old.origin(path))) if is_unsaved else read(old.id)
-                )
-                yield path, before, read(new.id)
+                before = self._read_earlier(path, old)
+                if before is None or matters(path, before, self.store.read(new.id)):
+                    found.add(path)
+        return sorted(found)
+
+    def _read_earlier(self, path: str, entry: Entry) -> bytes | None:
+        if self.survey.unsaved.get(path) != entry:
+            return self.store.read(entry.id)
+        with suppress(AipError, OSError):
+            return read_seen(self.stage.source.root, path, entry)
+        return None
 
     @property
     def deleted_source(self) -> list[str]:

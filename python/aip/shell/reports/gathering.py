@@ -18,7 +18,7 @@ from aip.core.reports.report import FAILING, Case, Listing
 from aip.core.run.command import Command
 from aip.core.secrets.redaction import Redactor
 from aip.shell.places.place import Place
-from aip.shell.places.redirection.search_paths import children_of
+from aip.shell.places.redirection.search_paths import children_of, files_below
 from aip.shell.reports.kit import Kit
 from aip.shell.run.runner import Run, Runner
 from aip.shell.store.store import Store
@@ -139,12 +139,8 @@ def _files_below(tops: Iterable[str]) -> Iterator[str]:
     for top in tops:
         if not os.path.isdir(top):
             yield top
-        elif not (
-            os.path.islink(top) or adapters.NO_REPORTS_BELOW.fullmatch(os.path.basename(top))
-        ):
-            for directory, below, names in os.walk(top):
-                below[:] = [n for n in below if not adapters.NO_REPORTS_BELOW.fullmatch(n)]
-                yield from (f"{directory}/{name}" for name in names)
+        elif not os.path.islink(top):
+            yield from files_below(top, adapters.holds_no_reports)
 
 
 def stored_listings(store: Store, run: ExecutedEvidence) -> list[Listing]:

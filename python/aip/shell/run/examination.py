@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from itertools import count
+from itertools import count, tee
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -132,14 +132,15 @@ def _assessed(
     is_settled = bool(doubt or script.allow_unread) or any(
         doubts.blames_any(source, run.output) for run in untested
     )
-    is_unbuilt = source and not is_settled and place.old.has_the_only_binaries(began)
+    written, written_again = tee(place.old.written_since(began))
+    is_unbuilt = source and not is_settled and place.old.has_the_only_binaries(written)
     return _Outcome(
         value=value,
         runs=runs,
         seen=seen,
         doubt=doubt,
         unbuilt=source if is_unbuilt else (),
-        stale=() if is_settled else _stale_files(place, began),
+        stale=() if is_settled else place.old.stale_files(written_again),
         missed=_missed(place, began),
         may_be_stale=place.old.has(suspects),
     )
@@ -147,14 +148,6 @@ def _assessed(
 
 def _missed(place: Place, began: int) -> list[str]:
     return [file for file in place.subject.stale if not place.old.is_rebuilt(file, began)]
-
-
-def _stale_files(place: Place, began: int) -> list[str]:
-    if not place.old.used:
-        return []
-    from aip.shell.places.staleness import stale_files
-
-    return stale_files(place, began)
 
 
 def place_for(stage: Stage, *, may_view: bool = True) -> type[Place]:

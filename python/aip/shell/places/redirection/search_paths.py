@@ -2,8 +2,8 @@
 unreadable, and Python passes over such places too."""
 
 import os
-from collections.abc import Iterator
-from os.path import basename, dirname, lexists
+from collections.abc import Callable, Iterator
+from os.path import basename, dirname, isfile, lexists
 
 
 def entries_of(directory: str) -> list[os.DirEntry[str]]:
@@ -30,8 +30,18 @@ def packages_in(directory: str) -> list[str]:
     ]
 
 
-def files_below(directory: str) -> Iterator[str]:
-    return (f"{parent}/{name}" for parent, _, names in os.walk(directory) for name in names)
+def files_below(
+    top: str, skips: Callable[[str], object] = lambda _: False, *, links: bool = True
+) -> Iterator[str]:
+    """But for those in the directories that it `skips`. Links to files count if it wants them."""
+    pending = [top]
+    while pending:
+        directory = pending.pop()
+        for entry in () if skips(directory) else entries_of(directory):
+            if entry.is_dir(follow_symlinks=False):
+                pending.append(entry.path)
+            elif entry.is_file(follow_symlinks=False) or (links and isfile(entry)):
+                yield entry.path
 
 
 def read_text(path: str, size: int = -1) -> str:
