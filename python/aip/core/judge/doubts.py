@@ -35,7 +35,7 @@ _NO_PACKAGE = (
 )
 _NO_PROGRAM = (
     r"(?m): ([\w.+-]+): (?:command )?not found$|: command not found: ([\w.+-]+)$"
-    r"|^\S*(?:make|env)\S*: \W?([\w.+-]+)\W?: No such file"
+    r"|^(?:\S*/)?(?:g?make(?:\[\d+\])?|env): \W?([\w.+-]+)\W?: No such file"
 )
 _SELF_CONTAINED = "use a command that configures its own build, or bring data into the copy"
 

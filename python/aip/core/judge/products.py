@@ -61,7 +61,7 @@ def bundled_sources(script: str, source_map: str) -> list[str]:
     """The ends of their paths. A bundler gives each in a comment, or several in the map."""
     listed = re.search(r'"sources":\s*\[[^]]*', source_map)
     mapped = _TYPESCRIPT_PATH.findall(listed[0]) if listed else []
-    comments = "\n".join(re.findall(r"(?m)^\s*(?:;?//|/\*).*", script))
+    comments = "\n".join(re.findall(r"(?m)^[ \t]*(?:;?//|/\*).*", script))
     found = mapped if len(mapped) > 1 else _TYPESCRIPT_PATH.findall(comments)
     return [path.rpartition("./")[2].lstrip("/") for path in found]
 

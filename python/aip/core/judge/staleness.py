@@ -78,10 +78,8 @@ class _Inquiry:
             return self._is_emitted_from_change(file, output)
         if file.endswith((".class", ".jar")):
             return self._holds_changed_class(path)
-        if file.endswith(".dll"):
-            # Its debug file lists the names of its source.
-            names = map(basename, self._changed.get(".NET", ()))
-            return self._reader.contains(splitext(path)[0] + ".pdb", names)
+        if file.endswith(".dll") and self._is_assembly_of_change(path):
+            return True
         if file.endswith(".a"):
             # An archive ends each member's name with a slash.
             return self._reader.contains(path, [f"{name}/" for name in self._missing_objects])
@@ -119,6 +117,11 @@ class _Inquiry:
     def _is_bundle_of(self, file: str, sources: Sequence[str]) -> bool:
         parts = products.bundled_sources(self._read(file), self._read(file + ".map"))
         return any(f"/{source}".endswith(f"/{part}") for source in sources for part in parts)
+
+    def _is_assembly_of_change(self, path: str) -> bool:
+        """Its debug file lists the names of its source."""
+        names = map(basename, self._changed.get(".NET", ()))
+        return self._reader.contains(splitext(path)[0] + ".pdb", names)
 
     def _holds_changed_class(self, path: str) -> bool:
         """A constant is copied into each class that uses it, which then names the owner."""
