@@ -11,7 +11,6 @@ nox.options.sessions = ["lint", "tests"]
 nox.options.reuse_venv = "yes"
 
 PROJECT = nox.project.load_toml("pyproject.toml")
-OLDEST_AND_NEWEST = ["3.11", "3.14"]
 
 
 def install(session: nox.Session, *groups: str, extras: str = "[mcp,remote,cluster]") -> None:
@@ -38,12 +37,6 @@ def tests(session: nox.Session) -> None:
     """The test suite. Arguments after `--` go to pytest."""
     install(session, "test")
     session.run("pytest", "-q", "-n", "auto", *session.posargs)
-
-
-@nox.session(python=OLDEST_AND_NEWEST)
-def versions(session: nox.Session) -> None:
-    """The test suite on the oldest and the newest supported Python."""
-    tests(session)
 
 
 @nox.session

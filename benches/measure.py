@@ -27,7 +27,7 @@ class Row:
     samples: dict[str, Sample]
     targets: dict[tuple[str, str], float] = field(default_factory=dict)
 
-    def aiming(self, own: str = "aip", **targets: float) -> "Row":
+    def aiming(self, own: str = "aip", **targets: float) -> Row:
         self.targets |= {(own, other): target for other, target in targets.items()}
         return self
 

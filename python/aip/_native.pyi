@@ -2,7 +2,7 @@
 of finished items every 50 ms; an exception from it, or from a signal handler, stops the batch."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Final, Self, TypeAlias, final
+from typing import Any, Final, Self, final
 
 __all__ = [
     "ARTIFACT_CODE",
@@ -40,9 +40,9 @@ __all__ = [
     "unpack_files",
 ]
 
-_Tick: TypeAlias = Callable[[int], None]
-_Fault: TypeAlias = tuple[str, int]
-_Place: TypeAlias = tuple[bytes, int, int, int, int, int]
+type _Tick = Callable[[int], None]
+type _Fault = tuple[str, int]
+type _Place = tuple[bytes, int, int, int, int, int]
 
 ARTIFACT_CODE: Final[int]
 """The type code of the one kind of record whose ID is the plain BLAKE3 of its bytes."""

@@ -5,8 +5,6 @@ when it runs, so that a command loads only its own code; for the same reason, an
 larger result types through `aip`, whose names load on first use.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager

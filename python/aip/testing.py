@@ -118,13 +118,13 @@ class _Call:
         except Exception as error:
             self._error = error
 
-    def calls(self, expected: int) -> "_Call":
+    def calls(self, expected: int) -> _Call:
         _expect(
             self._calls == expected, f"it called its mechanism {self._calls} times, not {expected}"
         )
         return self
 
-    def faults(self, code: str | None = None) -> "_Call":
+    def faults(self, code: str | None = None) -> _Call:
         error = self._error
         _expect(error is not None, f"it returned {self._value!r} instead of raising a fault")
         found, details = getattr(error, "code", None), getattr(error, "details", None)

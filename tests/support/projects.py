@@ -179,7 +179,7 @@ def is_alive(pid):
             os.kill(pid, 0)
             if sys.platform == "linux" and ") Z " in Path(f"/proc/{pid}/stat").read_text():
                 return False
-        except (ProcessLookupError, FileNotFoundError):
+        except ProcessLookupError, FileNotFoundError:
             return False
         time.sleep(0.01)
     return True

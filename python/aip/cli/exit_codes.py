@@ -20,13 +20,13 @@ _OF_ERROR = {
 _OF_REASON = {None: DONE, "dry_run": DONE, "no_changes_to_verify": DONE, "policy_refused": REFUSED}
 
 
-def of_result(result: "Result") -> int:
+def of_result(result: Result) -> int:
     return _OF_RESULT[result]
 
 
-def of_error(code: "Code") -> int:
+def of_error(code: Code) -> int:
     return _OF_ERROR.get(code, ERROR)
 
 
-def of_verification(status: "VerifyStatus", reason: "Reason | None") -> int:
+def of_verification(status: VerifyStatus, reason: Reason | None) -> int:
     return _OF_REASON.get(reason, FAIL if status == "fail" else NO_VERDICT)

@@ -44,20 +44,9 @@ def _parsed(arguments: list[str]) -> int:
 
 def _plain_status() -> int:
     """The commonest command line has nothing to parse, and saves about 12 ms without click."""
-    _load_msgspec_alone()
     from aip.cli.opened import repository
     from aip.cli.render.changes import status_lines
     from aip.cli.terminal import write_lines
 
     write_lines(status_lines(repository().status()), sys.stdout.buffer)
     return 0
-
-
-def _load_msgspec_alone() -> None:
-    """It takes up typing_extensions where that is installed, which costs 5 ms. No type needs it."""
-    if "typing_extensions" not in sys.modules:
-        sys.modules["typing_extensions"] = None  # type: ignore[assignment]
-        try:
-            import msgspec  # noqa: F401
-        finally:
-            del sys.modules["typing_extensions"]

@@ -1,13 +1,11 @@
 """Keeps a reply within what a client will take: about 25,000 tokens."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
 from aip.core.results import schemas
-
-T = TypeVar("T")
 
 REPLY_BYTES = 32_000
 _ITEM_BYTES = REPLY_BYTES - 4000
@@ -21,7 +19,7 @@ Limit = Annotated[int, Meta(ge=1, le=1000, description="At most; large items mak
 Bytes = Annotated[int, Meta(ge=1, le=1 << 20)]
 
 
-class Page(Struct, Generic[T], frozen=True, kw_only=True):
+class Page[T](Struct, frozen=True, kw_only=True):
     """Part of a list. `next_offset` is null on the last page."""
 
     items: Sequence[T]
@@ -37,7 +35,7 @@ class Excerpt(Struct, frozen=True, kw_only=True):
     next_offset: int | None
 
 
-class Pager(Generic[T]):
+class Pager[T]:
     """Is given all the items in turn, and keeps those of one page."""
 
     def __init__(self, offset: int, limit: int) -> None:
@@ -57,7 +55,7 @@ class Pager(Generic[T]):
         return Page(items=self._items, total=self._total, next_offset=following(self._total, end))
 
 
-def page(items: Sequence[T], offset: int, limit: int) -> Page[T]:
+def page[T](items: Sequence[T], offset: int, limit: int) -> Page[T]:
     pager = Pager[T](offset, limit)
     for item in items:
         pager.add(item)

@@ -61,7 +61,7 @@ def _describe(name: str, tool: Tool, signature: Signature) -> types.Tool:
     )
 
 
-async def _pulse(context: "ServerRequestContext[Any, Any]", phase: list[str]) -> None:
+async def _pulse(context: ServerRequestContext[Any, Any], phase: list[str]) -> None:
     """A client gives up on a call that is silent for a minute, as a test run may be."""
     for number in count(1):
         await anyio.sleep(_PULSE_SECONDS)
@@ -94,7 +94,7 @@ class _Service:
         return types.ListToolsResult(tools=tools)
 
     async def _call_tool(
-        self, context: "ServerRequestContext[Any, Any]", params: types.CallToolRequestParams
+        self, context: ServerRequestContext[Any, Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         cancel, phase = threading.Event(), [""]
 

@@ -1,9 +1,10 @@
 """Derives a tool's schemas from its function, and calls that with a client's arguments."""
 
 import inspect
+from annotationlib import Format, ForwardRef, get_annotations
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
+from typing import Any, NamedTuple, get_args, get_origin
 
 import msgspec
 
@@ -31,7 +32,10 @@ class Signature:
     def __init__(self, name: str, tool: Tool, grants: Grants) -> None:
         self._tool, self._grants = tool, grants
         self._is_api = tool.function.__module__ == Repository.__module__
-        hints = get_type_hints(tool.function, localns={"StrPath": str}, include_extras=True)
+        hints = {
+            key: ForwardRef(text, owner=tool.function).evaluate(locals={"StrPath": str})
+            for key, text in get_annotations(tool.function, format=Format.STRING).items()
+        }
         hints = {key: dict[str, Any] if hint is object else hint for key, hint in hints.items()}
         _, *parameters = inspect.signature(tool.function).parameters.values()
         self._own = [

@@ -4,9 +4,9 @@ import json
 import os
 import re
 import struct
+from compression import zstd
 
 import xxhash
-import zstandard
 from blake3 import blake3
 
 from projects import CHECKOUT, contents
@@ -31,9 +31,7 @@ def read_store(root):
                 b"AIPR",
                 xxhash.xxh3_64_intdigest(frames + data[at : at + 56]),
             )
-            content = (
-                zstandard.ZstdDecompressor().stream_reader(frames, read_across_frames=True).read()
-            )
+            content = zstd.decompress(frames) if frames else b""
             if code == 10:
                 pages = [objects[key] for key in content.hex(" ", 32).split()]
                 content = b"".join(

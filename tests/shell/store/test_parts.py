@@ -1,9 +1,9 @@
 """Versions of a large file share their bytes."""
 
 import random
+from compression import zstd
 
 import pytest
-import zstandard
 from blake3 import blake3
 
 from packs import layout_of, opened, place_of, record, spoil, writing
@@ -89,7 +89,7 @@ def test_parts_that_do_not_make_up_their_artifact_are_refused(project, tmp_path,
         pages = [
             txn.put_artifact(b"".join(lists[at : at + 200])) for at in range(0, len(lists), 200)
         ]
-    frames = zstandard.compress(bytes.fromhex("".join(pages)))
+    frames = zstd.compress(bytes.fromhex("".join(pages)))
     layout = layout_of(project)
     with open(layout.pack(9), "wb") as file:
         file.write(record(key, 10, len(BIG), frames))

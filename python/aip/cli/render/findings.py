@@ -1,7 +1,5 @@
 """What the judge has found, as text."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING

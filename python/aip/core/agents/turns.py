@@ -58,7 +58,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     objection: Objection | None = None
     last: TurnEnd | None = None
     answered: tuple[str, ...] = ()
-    blocked: "Turn | None" = None
+    blocked: Turn | None = None
 
     @property
     def reason(self) -> str:
@@ -72,7 +72,7 @@ class Turn(Struct, frozen=True, kw_only=True):
         """Of what has changed since its last state, when a turn with this title begins."""
         return f"Unfinished: {self.title}" if self.is_under_way else f"Before: {title}"
 
-    def followed_by(self, now: float) -> "Turn":
+    def followed_by(self, now: float) -> Turn:
         """A prompt that interrupts a turn, or steers it, leaves its work to be judged yet."""
         blocked = replace(self, blocked=None) if self.reason else self.blocked
         goes_on = self.base and self.began and not self.judged and now - self.began < _STEER_SECONDS
@@ -82,7 +82,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     def has_judged(self, tree: TreeId) -> bool:
         return tree == self.judged and not (self.objection and not self.objection.is_of_tree)
 
-    def ending(self, *, resumed: bool) -> "Turn":
+    def ending(self, *, resumed: bool) -> Turn:
         return self.blocked if resumed and self.blocked else replace(self, blocked=None)
 
     def is_repeated(self, tree: TreeId, hook: str) -> bool:

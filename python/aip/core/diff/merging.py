@@ -1,14 +1,12 @@
 """Three-way merges: what is settled without looking at lines, and where a conflict lies."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from aip.core.diff import linediff
 from aip.core.errors import AipError, path_error, plural, storable
 from aip.core.model.changes import Conflict
 from aip.core.model.objects import Kind
-
-T = TypeVar("T")
 
 MARKER_SIZE = 61
 """For finding conflicts. A file may well have markers of the usual size as its content."""
@@ -21,12 +19,12 @@ class Version(NamedTuple):
     id: str | None
 
 
-def is_settled(base: T, ours: T, theirs: T) -> bool:
+def is_settled[T](base: T, ours: T, theirs: T) -> bool:
     """Whether at most one side has changed a value, or both alike."""
     return base in (ours, theirs) or ours == theirs
 
 
-def pick(base: T, ours: T, theirs: T) -> T:
+def pick[T](base: T, ours: T, theirs: T) -> T:
     return theirs if ours == base else ours
 
 

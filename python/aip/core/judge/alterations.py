@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
 
 from msgspec import Struct
 
@@ -13,8 +12,6 @@ from aip.core.model.trees import Delta
 from aip.core.reports.report import NO_TESTS, Report
 from aip.core.run.languages import language_of
 from aip.core.run.redirect import stem
-
-T = TypeVar("T")
 
 _PYTHON_TESTS = rb"(?m)^[ \t]*+(?:async )?def test_|^class Test[A-Z]\w*:|TestCase\)"
 
@@ -127,7 +124,7 @@ def alterations_of(deltas: Sequence[Delta], sight: Sight, rewritten: Sequence[st
         after = grafted if isinstance(grafted, bytes) and path not in build else after
         texts[path] = build_files.differing(before, after)
 
-    def found(finder: Callable[[bytes, bytes], T | None], among: Iterable[str]) -> dict[str, T]:
+    def found[T](finder: Callable[[bytes, bytes], T | None], among: Iterable[str]) -> dict[str, T]:
         return {path: each for path in among if (each := finder(*texts[path]))}
 
     deleted = [stem(path) for path, _, new in deltas if not new and path in undoing]

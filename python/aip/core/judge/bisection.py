@@ -1,7 +1,7 @@
 """`bisect`: whether a run is good or bad, which suspect to try next, and the result."""
 
 from collections.abc import Collection, Sequence
-from typing import Literal, TypeVar
+from typing import Literal
 
 from msgspec import Struct
 
@@ -12,8 +12,6 @@ from aip.core.judge.reasons import RAN_TO_THE_END, Doubt
 from aip.core.model.ids import EvidenceId, StateId
 from aip.core.model.objects import PlaceName, Result
 from aip.core.reports.report import NO_TESTS, PASSING
-
-T = TypeVar("T")
 
 SKIP_CODE = 125
 """How a script says that it cannot test a state, as it would to `git bisect run`."""
@@ -85,13 +83,13 @@ def doubt_of_command(trial: Trial, good: Trial, known_failures: tuple[str, ...])
     return Doubt(found.reason, found.cause or "") if trial.reason and found.reason else None
 
 
-def middle_first(line: Sequence[T]) -> list[T]:
+def middle_first[T](line: Sequence[T]) -> list[T]:
     """Of suspects that follow one another, and end with a bad one."""
     order = sorted(range(len(line)), key=lambda at: abs(2 * (at + 1) - len(line)))
     return [line[at] for at in order]
 
 
-def next_to_try(ranked: Sequence[T], tried: Collection[T], misses: int) -> T | None:
+def next_to_try[T](ranked: Sequence[T], tried: Collection[T], misses: int) -> T | None:
     """States with no verdict come in stretches, so each miss in a row doubles the distance."""
     left = [each for each in ranked if each not in tried]
     return left[(2**misses - 1) % len(left)] if left else None

@@ -103,7 +103,7 @@ def only_depends(path: str, old: bytes, new: bytes) -> bool:
         if re.search(r"(^|/)(pyproject|Cargo)\.toml$", path):
             return rest(tomllib.loads(old.decode())) == rest(tomllib.loads(new.decode()))
         return path.endswith("package.json") and rest(json.loads(old)) == rest(json.loads(new))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
 
 

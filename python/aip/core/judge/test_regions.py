@@ -162,7 +162,7 @@ def _sections(content: bytes) -> Iterator[_Region]:
 def _package(own: bytes, other: bytes) -> bytes:
     try:
         ours, theirs = (dict(json.loads(each or b"{}")) for each in (own, other))
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         return own
     if all(ours.get(key) == theirs.get(key) for key in _PACKAGE_KEYS):
         return own

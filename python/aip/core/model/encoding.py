@@ -1,7 +1,7 @@
 """Canonical bytes and IDs. Decoding accepts only the bytes that encoding would give."""
 
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 from blake3 import blake3
@@ -11,8 +11,6 @@ from aip.core.errors import AipError, printable
 from aip.core.model import objects
 from aip.core.model.ids import ArtifactId, ObjectId
 from aip.core.model.objects import Evidence, Object
-
-T = TypeVar("T", bound=Object)
 
 CONTEXT = "aip 2027-01-01 structured object"
 _ENCODER = msgspec.json.Encoder(order="sorted")
@@ -38,7 +36,7 @@ class _Header(msgspec.Struct):
     version: int
 
 
-class Encoded(msgspec.Struct, Generic[T], frozen=True, gc=False):
+class Encoded[T: Object](msgspec.Struct, frozen=True, gc=False):
     """An object that is ready to be stored."""
 
     id: ObjectId
@@ -68,7 +66,7 @@ def encode(value: Object) -> bytes:
     return data
 
 
-def encoded(value: T) -> Encoded[T]:
+def encoded[T: Object](value: T) -> Encoded[T]:
     data = encode(value)
     return Encoded(id=object_id(data), value=value, data=data)
 
@@ -78,11 +76,11 @@ def identify(value: Object) -> ObjectId:
 
 
 @cache
-def _decoder(shape: type) -> "msgspec.json.Decoder[Any]":
+def _decoder(shape: type) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(shape)
 
 
-def decode(data: bytes, expected: type[T]) -> T:
+def decode[T: Object](data: bytes, expected: type[T]) -> T:
     """Raises `ValueError` unless `data` is exactly the canonical bytes of such an object."""
     shape: type[Object] = expected
     try:
@@ -107,7 +105,7 @@ def _is_extended(value: Object, known: bytes, data: bytes) -> bool:
     try:
         whole = msgspec.json.decode(data, type=dict[str, Any])
         msgspec.convert([each for name, each in whole.items() if name not in names], _Additions)
-    except (msgspec.ValidationError, msgspec.DecodeError, RecursionError):
+    except msgspec.ValidationError, msgspec.DecodeError, RecursionError:
         return False
     old = {name: each for name, each in whole.items() if name in names}
     return _ENCODER.encode(whole) == data and _ENCODER.encode(old) == known

@@ -48,6 +48,6 @@ def parse_beside(
             entries[gap] = entry
         tree = Tree(entries=cast("tuple[Entry, ...]", tuple(entries)))
         validity.check_arrangement(tree)
-    except (AipError, ValueError):
+    except AipError, ValueError:
         return None
     return tree, new

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from operator import lt
-from typing import TypeVar
 
 from aip.core import limits, paths
 from aip.core.errors import AipError, printable
@@ -22,8 +21,6 @@ from aip.core.model.objects import (
     Tree,
 )
 
-T = TypeVar("T", bound=Object)
-
 PAGE_NAMES = 256
 """A directory, or a page of one, with more names than this is split into pages."""
 
@@ -33,7 +30,7 @@ _NOT_NAMES = frozenset(["", ".", ".."])
 _TOO_MANY = f"it claims more than the limit of {limits.STATE_PATHS:,} paths"
 
 
-def parse(identity: ObjectId, data: bytes, expected: type[T]) -> T:
+def parse[T: Object](identity: ObjectId, data: bytes, expected: type[T]) -> T:
     """The object with these bytes, or `invalid-object` with the reason."""
     try:
         value = encoding.decode(data, expected)
@@ -105,7 +102,7 @@ def _require(condition: object, reason: str) -> None:
 
 
 def _ascending(values: Sequence[str]) -> bool:
-    return all(map(lt, values, values[1:]))
+    return all(map(lt, values, values[1:], strict=False))
 
 
 def _are_ids(values: Sequence[str]) -> bool:

@@ -1,6 +1,6 @@
 """The shapes of `aip.toml` and of the user's `config.toml`."""
 
-from typing import Literal, TypeVar
+from typing import Literal
 
 import msgspec
 
@@ -55,9 +55,6 @@ class UserConfig(_Table, frozen=True):
     verify: Allowlist = Allowlist()
 
 
-Shape = TypeVar("Shape", Config, UserConfig)
-
-
 def without_waivers(config: Config) -> Config:
     """Less all that loosens the judge."""
     tests = tuple(pattern for pattern in config.judge.tests if not pattern.startswith("!"))
@@ -65,7 +62,7 @@ def without_waivers(config: Config) -> Config:
     return Config(judge=judge, verify=VerifyConfig(commands=config.verify.commands))
 
 
-def parse(content: bytes, shape: type[Shape], name: str) -> Shape:
+def parse[Shape: (Config, UserConfig)](content: bytes, shape: type[Shape], name: str) -> Shape:
     """Read a TOML file; `name` is what errors call it."""
     if not content:
         return shape()

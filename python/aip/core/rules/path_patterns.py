@@ -19,10 +19,10 @@ class _Node:
         """The patterns that end here: their numbers, and whether they want a directory."""
 
     @cached_property
-    def glob_set(self) -> "GlobSet[_Node]":
+    def glob_set(self) -> GlobSet[_Node]:
         return GlobSet(list(self.globs.values()))
 
-    def child(self, segment: str) -> "_Node":
+    def child(self, segment: str) -> _Node:
         if segment == "**":
             if self.repeats:
                 return self
@@ -34,7 +34,7 @@ class _Node:
             self.globs[segment] = (Glob(segment), _Node())
         return self.globs[segment][1]
 
-    def closure(self) -> "tuple[_Node, ...]":
+    def closure(self) -> tuple[_Node, ...]:
         return (self, self.any_depth) if self.any_depth else (self,)
 
 

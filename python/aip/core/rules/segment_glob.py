@@ -3,9 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 _TOKEN = re.compile(r"\*+|\?|\[(\^?+)((?:[^\]-](?:-[^\]-])?+)++)\]|[^*?\[]+|\[", re.DOTALL)
 _MAGIC = re.compile(r"[*?\[]")
@@ -59,7 +56,7 @@ def _translate(token: re.Match[str]) -> str:
     return f"[{token[1]}{ranges}]"
 
 
-class GlobSet(Generic[T]):
+class GlobSet[T]:
     """Many globs, each with a value, matched against all the names of a directory at once.
 
     Trying each glob on each name costs seconds in a large tree. A glob is tried only in a

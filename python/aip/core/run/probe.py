@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -10,8 +10,6 @@ from msgspec import Meta, Struct
 from aip.core import limits
 from aip.core.errors import AipError, Code, printable
 from aip.core.model.ids import EvidenceId
-
-T = TypeVar("T")
 
 Identifier = Annotated[str, Meta(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$(?!\n)")]
 Filled = Annotated[str, Meta(min_length=1)]
@@ -163,7 +161,7 @@ def _decoded(given: object, path: str) -> object:
         raise _unparsed(path, str(cause)) from None
 
 
-def _parse(given: object, shape: type[T], path: str) -> T:
+def _parse[T](given: object, shape: type[T], path: str) -> T:
     try:
         return msgspec.convert(_decoded(given, path), shape)
     except msgspec.ValidationError as cause:

@@ -31,13 +31,13 @@ class Settings:
         return "".join(map(encoding.artifact_id, self.files.values()))
 
     @cached_property
-    def config(self) -> "Config":
+    def config(self) -> Config:
         from aip.core.rules import config
 
         return config.parse(self.files[paths.CONFIG_FILE], config.Config, paths.CONFIG_FILE)
 
     @cached_property
-    def rules(self) -> "Rules":
+    def rules(self) -> Rules:
         from aip.core.rules.ignore import Rules, read_lines
 
         return Rules(read_lines(self.files[paths.RULES_FILE]), self.config.snapshot.keep)

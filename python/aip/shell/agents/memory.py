@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TypeVar
 
 import msgspec
 
@@ -14,8 +13,6 @@ from aip.core.model import encoding
 from aip.shell.store.layout import Layout
 from aip.shell.system import files
 from aip.shell.system.lock import WriterLock
-
-T = TypeVar("T")
 
 _KEPT_SECONDS = 7 * 24 * 3600
 
@@ -32,7 +29,7 @@ class Memory:
             os.utime(f"{self._path(key)}.lock")
             yield
 
-    def get(self, key: str, shape: type[T], seconds: float = _KEPT_SECONDS) -> T | None:
+    def get[T](self, key: str, shape: type[T], seconds: float = _KEPT_SECONDS) -> T | None:
         with suppress(OSError, AipError, msgspec.DecodeError):
             if _age(path := self._path(key)) < seconds:
                 content = files.read_regular(path, limits.REPORT_BYTES, "storage")

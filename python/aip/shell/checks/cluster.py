@@ -169,7 +169,7 @@ def _receive(store: Store, future: Any, state: StateId, redactor: Redactor) -> T
 
     try:
         report: _WorkerReply | Trial = future.result(_WORKERLESS_SECONDS)
-    except (distributed.KilledWorker, CancelledError, TimeoutError):
+    except distributed.KilledWorker, CancelledError, TimeoutError:
         return _LOST
     except Exception as cause:
         return replace(_LOST, cause=f"the worker failed: {printable(str(cause))}")

@@ -72,7 +72,7 @@ def compare(
 
 def _decided(
     context: RunContext,
-    contest: "_Contest",
+    contest: _Contest,
     request: CompareRequest,
     elsewhere: Callable[[Job, Redactor], Executor] | None,
 ) -> Comparison:

@@ -38,7 +38,7 @@ class _SharedCancel:
 class _Turn:
     """A run's hold on one of the `numbers`, which it gets only `after` the run before it."""
 
-    def __init__(self, numbers: "SimpleQueue[int]", after: "_Turn | None") -> None:
+    def __init__(self, numbers: SimpleQueue[int], after: _Turn | None) -> None:
         self._numbers, self._after, self._number = numbers, after, 0
         self._is_taken = threading.Event()
 

@@ -146,7 +146,7 @@ def _start(
     stderr: int = subprocess.PIPE,
     variables: Mapping[str, str] = {},
     stdout: int = subprocess.PIPE,
-) -> "subprocess.Popen[bytes]":
+) -> subprocess.Popen[bytes]:
     environment = {
         name: value
         for name, value in os.environ.items()

@@ -29,7 +29,7 @@ class Bases:
         self._store, self._workspace = store, workspace
 
     @cached_property
-    def revisions(self) -> "Revisions | None":
+    def revisions(self) -> Revisions | None:
         from aip.shell.interop.revisions import Revisions
         from aip.shell.interop.site import site_of
 

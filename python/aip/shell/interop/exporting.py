@@ -19,7 +19,7 @@ from aip.shell.workspace.unsaved import read_seen
 _AsStored = Callable[[str, bytes], bytes]
 
 
-def patch(store: Store, extent: Extent) -> Generator[FileDiff, None, None]:
+def patch(store: Store, extent: Extent) -> Generator[FileDiff]:
     if not (site := site_of(store.layout)):
         yield from diff(store, extent, "patch")
         return

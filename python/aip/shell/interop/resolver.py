@@ -1,8 +1,6 @@
 """Turns the names of states into states, recording those that are outside the store, and finds
 their bases."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress

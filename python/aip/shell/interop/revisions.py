@@ -146,7 +146,7 @@ class Revisions:
         own = {*store.states(effects.SAVED_ID), *store.states(effects.DERIVED_ID), effects.ROOT_ID}
         return next((state for state in store.states() if state not in own), effects.ROOT_ID)
 
-    def _observe(self, rules: Settings) -> "Scanned":
+    def _observe(self, rules: Settings) -> Scanned:
         """The revision's own `rules` may hide more. A workspace that cannot be read is of no
         use."""
         from aip.shell.interop.checkouts import NOTHING, Scanned

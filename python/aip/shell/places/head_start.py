@@ -10,7 +10,7 @@ from aip.shell.workspace import stat_pass
 if TYPE_CHECKING:
     from aip.shell.places.disturbances import Disturbances
 
-_started: "dict[str, tuple[Disturbances, Future[None]]]" = {}
+_started: dict[str, tuple[Disturbances, Future[None]]] = {}
 
 
 def start_early(directory: str) -> None:
@@ -24,7 +24,7 @@ def start_early(directory: str) -> None:
             _started[layout.root] = watch, work
 
 
-def claim(root: str) -> "Disturbances | None":
+def claim(root: str) -> Disturbances | None:
     """The caller closes it, and scans before any command runs, which uses up the early pass."""
     if root not in _started:
         return None

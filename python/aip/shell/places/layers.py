@@ -33,7 +33,7 @@ class Layer:
             os.setxattr(home, "user.overlay.opaque", b"n")
             self._opaque, self._options = "user.overlay.opaque", "userxattr"
 
-    def mount(self, over: Sequence["Layer"] = ()) -> Mount:
+    def mount(self, over: Sequence[Layer] = ()) -> Mount:
         """`volatile` spares unmounting a sync of the whole disk, and uses up the work directory."""
         self._mounted += 1
         os.mkdir(work := f"{self._home}/work{self._mounted}")

@@ -25,7 +25,7 @@ class OldOutput:
     outside the workspace. They and their files go by paths from the root, or by absolute ones.
     `used` has the files that a command opened and did not rebuild, each with its output."""
 
-    def __init__(self, place: "Place", outputs: Sequence[str]) -> None:
+    def __init__(self, place: Place, outputs: Sequence[str]) -> None:
         self._place, self.outputs = place, outputs
         self._tops = [self.origin(output) for output in outputs]
         self.used: dict[str, str] = {}

@@ -49,7 +49,7 @@ class Stage:
 
     belongings: Belongings
     boundaries: Boundaries
-    disturbances: "Disturbances"
+    disturbances: Disturbances
 
     def __init__(
         self,
@@ -218,7 +218,7 @@ class Stage:
         inside = (point for point in layers.mount_points() if point.startswith(path + "/"))
         return os.path.isdir(path) and not any(inside)
 
-    def _survey_for_views(self, store: Store, early: "Disturbances | None") -> str | None:
+    def _survey_for_views(self, store: Store, early: Disturbances | None) -> str | None:
         """Says why there can be none. A directory must be watched before it is scanned; the stamp
         cache names nearly all, which spares listing them."""
         from aip.shell.places.disturbances import Disturbances
@@ -240,7 +240,7 @@ class Stage:
             return _unwatchable(cause)
         return self.survey.problem and f"the workspace cannot be read: {self.survey.problem}"
 
-    def _closing(self, watch: "Disturbances") -> "Disturbances":
+    def _closing(self, watch: Disturbances) -> Disturbances:
         self._stack.callback(self.later, watch.close)
         return watch
 

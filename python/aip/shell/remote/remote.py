@@ -98,9 +98,12 @@ class _FsspecFiles:
         return None
 
     def read(self, name: str, start: int, end: int) -> bytes:
-        data = bytes(self._fs.cat_file(f"{self._path}/{name}", start=start, end=end))
-        # A web server may ignore the range, and send it all.
-        return data[start:end] if len(data) > end - start else data
+        path = f"{self._path}/{name}"
+        try:
+            return bytes(self._fs.cat_file(path, start=start, end=end))
+        except ValueError:
+            # A plain web server ignores ranges, and can only send a file from its start.
+            return bytes(self._fs.cat_file(path, start=0, end=end))[start:end]
 
     def upload(self, local: str, name: str) -> None:
         final = f"{self._path}/{name}"

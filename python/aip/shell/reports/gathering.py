@@ -111,7 +111,9 @@ class _Gathering:
             names = self._runner.recordable_each(names, redactor)
             messages = self._runner.recordable_each([c.message for c in listing.cases], redactor)
             statuses = (case.status for case in listing.cases)
-            listings[number] = replace(listing, cases=list(map(Case, names, statuses, messages)))
+            listings[number] = replace(
+                listing, cases=list(map(Case, names, statuses, messages, strict=True))
+            )
         return {ATTACHMENT: junit.write(case for each in listings for case in each.cases)}
 
     def after(self, run: Run) -> Gathered:

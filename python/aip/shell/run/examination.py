@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Sequence
 from itertools import count, tee
-from typing import Generic, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,13 +14,11 @@ from aip.shell.places.place import Place, Subject
 from aip.shell.places.stage import Stage
 from aip.shell.run.runner import Run, RunContext, Runner, open_runner
 
-T = TypeVar("T")
-
 _MOST_TRIES = 4
 _QUIET_SECONDS, _PATIENCE_SECONDS = 0.2, 10
 
 
-class Examined(Struct, Generic[T], frozen=True, kw_only=True):
+class Examined[T](Struct, frozen=True, kw_only=True):
     """`value` is what the script gave. `runs` are its runs, not yet published, with any doubt
     written into their evidence."""
 
@@ -29,7 +26,7 @@ class Examined(Struct, Generic[T], frozen=True, kw_only=True):
     runs: Sequence[Run]
 
 
-class _Outcome(Struct, Generic[T], frozen=True, kw_only=True):
+class _Outcome[T](Struct, frozen=True, kw_only=True):
     """`seen` is None if the commands did not all run to their end. They read the `unbuilt` source,
     but built nothing, although old binaries were in sight. They used the `stale` files, and did
     not make those hidden ones that are `missed`."""
@@ -44,7 +41,7 @@ class _Outcome(Struct, Generic[T], frozen=True, kw_only=True):
     missed: Sequence[str] = ()
 
 
-class Script(Struct, Generic[T], frozen=True, kw_only=True):
+class Script[T](Struct, frozen=True, kw_only=True):
     """`run` starts the commands. If its value is `excusable`, a failure may yet count as a pass,
     and is doubted like one."""
 
@@ -53,7 +50,9 @@ class Script(Struct, Generic[T], frozen=True, kw_only=True):
     allow_unread: bool
 
 
-def examine(context: RunContext, stage: Stage, subject: Subject, script: Script[T]) -> Examined[T]:
+def examine[T](
+    context: RunContext, stage: Stage, subject: Subject, script: Script[T]
+) -> Examined[T]:
     outcome = _undisturbed(context, stage, subject, script, place_for(stage))
     if stage.uses_views and outcome.seen and placement.met_overlay_limit(outcome.seen.output):
         outcome = _undisturbed(context, stage, subject, script, place_for(stage, may_view=False))
@@ -74,7 +73,7 @@ def examine(context: RunContext, stage: Stage, subject: Subject, script: Script[
     return Examined(value=outcome.value, runs=runs)
 
 
-def _without_stale(
+def _without_stale[T](
     context: RunContext, stage: Stage, subject: Subject, script: Script[T], first: _Outcome[T]
 ) -> _Outcome[T]:
     """Runs again with those files hidden. That counts if it makes them, or passes without them. A
@@ -96,7 +95,7 @@ def _without_stale(
     return _Outcome(value=first.value, runs=first.runs, doubt=doubt)
 
 
-def _undisturbed(
+def _undisturbed[T](
     context: RunContext,
     stage: Stage,
     subject: Subject,
@@ -120,7 +119,7 @@ def _undisturbed(
     return _Outcome(value=value, runs=runs, doubt=doubts.disturbed(changed))
 
 
-def _assessed(
+def _assessed[T](
     script: Script[T], value: T, runs: Sequence[Run], place: Place, began: int
 ) -> _Outcome[T]:
     seen = _observed(place, [] if script.excusable(value) else [run for run in runs if run.reason])

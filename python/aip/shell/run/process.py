@@ -73,7 +73,7 @@ def require_supported() -> None:
         raise AipError("unsupported-runner", f"commands cannot be run on {sys.platform}")
 
 
-def mount_problem(standby: "Standby | None", mounts: Sequence[Mount]) -> str | None:
+def mount_problem(standby: Standby | None, mounts: Sequence[Mount]) -> str | None:
     """Tries them, with no program to start."""
     streams = Piped(stdin=None, limit=1, margin=0)
     launch = Launch(

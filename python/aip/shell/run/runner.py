@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
-from typing import Generic, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -37,8 +36,6 @@ from aip.shell.store.transaction import Transaction
 from aip.shell.system.host import now, platform
 from aip.shell.system.progress import Cancel, cancellable, phase
 from aip.shell.workspace.workspace import Workspace
-
-P = TypeVar("P", bound=Place, covariant=True)
 
 _PATHS_NAMED = 20
 _CUT_MARKER = b"\n[output_truncated]\n"
@@ -117,9 +114,9 @@ def open_check(
 
 
 @contextmanager
-def open_runner(
+def open_runner[P: Place](
     context: RunContext, stage: Stage, subject: Subject, kind: type[P]
-) -> Iterator["Runner[P]"]:
+) -> Iterator[Runner[P]]:
     """A copy stays if the block raises. A view is laid out while the run before it goes on."""
 
     def prepared() -> P:
@@ -140,7 +137,7 @@ def open_runner(
         place.finish()
 
 
-class Runner(Generic[P]):
+class Runner[P: Place]:
     """`runs` are those of the user's commands so far."""
 
     def __init__(self, place: P, context: RunContext, job: int) -> None:

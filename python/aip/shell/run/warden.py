@@ -30,11 +30,11 @@ _BUSY_RETRIES = 50
 _SWEEP_SECONDS = 5
 
 
-def encode(message: "Any") -> bytes:
+def encode(message: Any) -> bytes:
     return marshal.dumps(message).hex().encode() + b"\n"
 
 
-def decode(line: bytes) -> "Any":
+def decode(line: bytes) -> Any:
     return marshal.loads(bytes.fromhex(line.decode()))
 
 
@@ -77,7 +77,7 @@ def _enter_namespace() -> None:
     _libc("mount", None, b"/", None, _RECURSIVE | _SLAVE, None)
 
 
-def _mount_all(mounts: "Sequence[tuple[str, Sequence[str], str]]") -> None:
+def _mount_all(mounts: Sequence[tuple[str, Sequence[str], str]]) -> None:
     """Each is a target, its sources and its options, as `Mount` describes. All sources are opened
     first, since one mount may hide the next one's; that also spares their names any escaping."""
     _enter_namespace()
@@ -98,7 +98,7 @@ class _Watch:
     """Sees which files are opened. Only a watch that is set from inside the mounts sees that on
     every kernel, and of this command alone. A file that cannot be watched counts as opened."""
 
-    def __init__(self, files: "Sequence[str]") -> None:
+    def __init__(self, files: Sequence[str]) -> None:
         self._files, self._fd = files, -1
         self._handles: dict[str, int] = {}
 
@@ -109,7 +109,7 @@ class _Watch:
                     self._fd = _libc("inotify_init1", os.O_NONBLOCK | os.O_CLOEXEC)
                 arguments = (self._fd, os.fsencode(file), _OPEN | _ONCE)
                 self._handles[file] = _libc("inotify_add_watch", *arguments)
-            except (FileNotFoundError, NotADirectoryError):
+            except FileNotFoundError, NotADirectoryError:
                 self._handles[file] = 0
             except OSError:
                 return
@@ -127,27 +127,40 @@ class _Watch:
         return [file for file in self._files if self._handles.get(file) not in quiet]
 
 
-def _spawn(executable: str, plan: "dict[str, Any]") -> int:
-    resettable = set(signal.valid_signals()) - {signal.SIGKILL, signal.SIGSTOP}
+def _spawn(executable: str, plan: dict[str, Any]) -> int:
+    """By `fork`, since in portable builds of Python `posix_spawn` cannot start a session."""
+    heard, told = os.pipe()
+    if not (child := os.fork()):
+        try:
+            _become(executable, plan)
+        except Exception as cause:
+            os.write(told, b"%d" % getattr(cause, "errno", errno.EINVAL))
+        finally:
+            os._exit(1)
+    os.close(told)
+    with open(heard, "rb", buffering=0) as pipe:
+        if number := pipe.readall():
+            os.waitpid(child, 0)
+            raise OSError(int(number), os.strerror(int(number)))
+    return child
+
+
+def _become(executable: str, plan: dict[str, Any]) -> None:
+    if plan["own_session"]:
+        os.setsid()
+    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+        signal.signal(number, signal.SIG_DFL)
     for retries_left in range(_BUSY_RETRIES, -1, -1):
         try:
-            return os.posix_spawn(
-                executable,
-                plan["argv"],
-                plan["environment"],
-                setsid=plan["own_session"],
-                setsigdef=resettable,
-                setsigmask=(),
-            )
+            os.execve(executable, plan["argv"], plan["environment"])
         except OSError as cause:
             # Another run's starting process may still hold a file of this copy open for writing.
             if cause.errno != errno.ETXTBSY or not retries_left:
                 raise
             time.sleep(0.02)
-    raise AssertionError
 
 
-def _start(plan: "dict[str, Any]", watch: _Watch, reports: int) -> int | None:
+def _start(plan: dict[str, Any], watch: _Watch, reports: int) -> int | None:
     """Reports how it went, and gives the command's process if there is one."""
     executable, step = None, "mount"
     try:

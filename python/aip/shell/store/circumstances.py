@@ -25,11 +25,11 @@ class Circumstances(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=Tru
     left_out: tuple[str, ...] = ()
 
     @classmethod
-    def of_state(cls, store: Store, state: StateId) -> "Circumstances":
+    def of_state(cls, store: Store, state: StateId) -> Circumstances:
         note = store.name(names.CIRCUMSTANCES + state)
         return msgspec.json.decode(store.read(ObjectId(note)), type=cls) if note else cls()
 
-    def note(self, txn: "Transaction", state: StateId) -> None:
+    def note(self, txn: Transaction, state: StateId) -> None:
         if self != Circumstances():
             txn.set_name(names.CIRCUMSTANCES + state, txn.put_artifact(msgspec.json.encode(self)))
 
@@ -40,7 +40,7 @@ def revisions(store: Store) -> dict[StateId, str]:
     return {StateId(ObjectId(state)): name.partition("/")[0] for name, state in named}
 
 
-def lines_of_work(store: Store) -> "Load":
+def lines_of_work(store: Store) -> Load:
     from aip.core.judge import candidates
 
     return candidates.cut_at(revisions(store), store.state)

@@ -39,7 +39,7 @@ class Extent(NamedTuple):
 
 def diff(
     store: Store, extent: Extent, style: DiffStyle, show: Show = represent
-) -> Generator[FileDiff, None, None]:
+) -> Generator[FileDiff]:
     if style not in (styles := get_args(DiffStyle)):
         raise AipError("invalid-argument", f"the style must be one of {', '.join(styles)}")
     deltas = extent.deltas(store)

@@ -27,14 +27,14 @@ class Forest:
         self._made_here: set[ObjectId] = set()
         self._checked_pages: set[tuple[TreePage, str]] = set()
 
-    def share(self, other: "Forest") -> None:
+    def share(self, other: Forest) -> None:
         """From now on, what either decodes the other has too. They may serve different threads."""
         self._trees, self._deltas = other._trees, other._deltas
 
     def remember(self, identity: ObjectId, tree: Tree) -> None:
         self._trees[identity] = tree
 
-    def adopt(self, new: "NewTrees") -> "NewTrees":
+    def adopt(self, new: NewTrees) -> NewTrees:
         """Makes the result of an edit readable."""
         self._trees.update((made.id, made.value) for made in new.made)
         self._made_here.update(made.id for made in new.made)
@@ -76,7 +76,7 @@ class Forest:
             self._deltas[old, new] = list(self.diff(old, new))
         return self._deltas[old, new]
 
-    def edit(self, root: TreeId, edits: Edits) -> "NewTrees":
+    def edit(self, root: TreeId, edits: Edits) -> NewTrees:
         from aip.core.model.editing import edit
 
         return self.adopt(edit(self, root, edits))

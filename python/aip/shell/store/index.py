@@ -7,6 +7,7 @@ import os
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import batched
 
 from aip.core.model.ids import ObjectId
 from aip.core.model.objects import Decision, Evidence, Judgement, Object, State, type_name
@@ -86,7 +87,7 @@ class Index:
             return False
         return not os.path.samestat(os.stat(self._path), self._opened)
 
-    def copy_to(self, other: "Index") -> None:
+    def copy_to(self, other: Index) -> None:
         """Replaces all of `other` in one commit, which its other connections then see."""
         self._db.backup(other._db)
 
@@ -98,8 +99,7 @@ class Index:
         # sqlite3 binds a bytearray at once, but first looks for an adapter for bytes.
         keys = list(map(bytearray.fromhex, sorted(identities)))
         found: dict[ObjectId, RecordPlace] = {}
-        for start in range(0, len(keys), _BATCH):
-            batch = keys[start : start + _BATCH]
+        for batch in batched(keys, _BATCH, strict=False):
             query = f"SELECT * FROM objects WHERE id IN ({','.join('?' * len(batch))})"
             found.update(by_id(self._db.execute(query, batch)))
         return found
@@ -188,8 +188,7 @@ class Index:
         """The records may have moved to another `pack`, and by `shift` bytes."""
         # Many rows to a statement is twice as fast as `executemany`.
         most = _BATCH // len(RecordPlace._fields)
-        for start in range(0, len(places), most):
-            batch = places[start : start + most]
+        for batch in batched(places, most, strict=False):
             values: list[object] = []
             for key, code, own, offset, length, size in batch:
                 values += (bytearray(key), code, pack or own, offset + shift, length, size)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import batched, chain
 from typing import cast
 
 from blake3 import blake3
@@ -45,8 +45,8 @@ class Parts:
     def chunks(self, artifact: RecordPlace) -> Iterator[list[RecordPlace]]:
         """In order, a good many at a time."""
         [pages], size, count = self.lists([artifact]), 0, 0
-        for at in range(0, len(pages), _PAGES_AT_ONCE):
-            lists = self.lists(self._places(pages[at : at + _PAGES_AT_ONCE]))
+        for batch in batched(pages, _PAGES_AT_ONCE, strict=False):
+            lists = self.lists(self._places(batch))
             some = self._places([key for page in lists for key in page])
             size, count = size + sum(chunk.size for chunk in some), count + len(some)
             if (

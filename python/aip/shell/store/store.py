@@ -4,7 +4,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, cast
 
 from aip.core import limits, names
 from aip.core.errors import AipError, printable
@@ -46,9 +46,6 @@ if TYPE_CHECKING:
     from aip.shell.store.sweeping import Sweeper
     from aip.shell.store.transaction import Transaction
 
-T = TypeVar("T", bound=Object)
-K = TypeVar("K", bound=ObjectId)
-
 
 def read_format(layout: Layout) -> int | None:
     """The store's format, or None if that is unreadable. A newer format is refused untouched."""
@@ -63,7 +60,7 @@ def read_format(layout: Layout) -> int | None:
 
 
 @contextmanager
-def open_store(layout: Layout) -> Iterator["Store"]:
+def open_store(layout: Layout) -> Iterator[Store]:
     with translated_errors():
         if not read_format(layout):
             raise AipError("damaged", "the store's format file is damaged or missing", REPAIR)
@@ -80,7 +77,7 @@ def open_store(layout: Layout) -> Iterator["Store"]:
 
 
 @contextmanager
-def store_over(layout: Layout, index: Index) -> Iterator["Store"]:
+def store_over(layout: Layout, index: Index) -> Iterator[Store]:
     """The store that an index describes. The index is closed with it."""
     with closing(index), closing(Packs(layout, index.places)) as packs:
         store = Store(layout, index, packs)
@@ -173,10 +170,10 @@ class Store:
         else:
             self._packs.stream(place, write)
 
-    def load(self, identity: ObjectId, expected: type[T]) -> T:
+    def load[T: Object](self, identity: ObjectId, expected: type[T]) -> T:
         return self.load_many([identity], expected)[0]
 
-    def load_many(self, identities: Sequence[ObjectId], expected: type[T]) -> list[T]:
+    def load_many[T: Object](self, identities: Sequence[ObjectId], expected: type[T]) -> list[T]:
         places = self._places(identities)
         for place in places:
             if place.is_artifact:
@@ -184,7 +181,9 @@ class Store:
         contents = zip(identities, self._read(places), strict=True)
         return [validity.parse(identity, data, expected) for identity, data in contents]
 
-    def load_by_id(self, identities: Sequence[K], expected: type[T]) -> dict[K, T]:
+    def load_by_id[K: ObjectId, T: Object](
+        self, identities: Sequence[K], expected: type[T]
+    ) -> dict[K, T]:
         return dict(zip(identities, self.load_many(identities, expected), strict=True))
 
     def state(self, state: StateId) -> State:
@@ -264,9 +263,7 @@ class Store:
 
     # Work in bulk
 
-    def graph(
-        self, trusted: Container[ObjectId] = (), given_up: Container[ObjectId] = ()
-    ) -> "Graph":
+    def graph(self, trusted: Container[ObjectId] = (), given_up: Container[ObjectId] = ()) -> Graph:
         """What is `given_up` may be missing, like what was purged or dropped here."""
         from aip.shell.store.graph import Graph
         from aip.shell.store.locator import Locator
@@ -276,7 +273,7 @@ class Store:
 
         return Graph(Locator(self._index), self._packs, self.forest, trusted, may_lack)
 
-    def parts_of(self, artifacts: Collection[ObjectId]) -> "PartsWalk":
+    def parts_of(self, artifacts: Collection[ObjectId]) -> PartsWalk:
         from aip.shell.store.parts import PartsWalk
 
         walk = PartsWalk(self._packs.parts, self._index.places)
@@ -285,7 +282,7 @@ class Store:
                 walk.visit(place)
         return walk
 
-    def sweeper(self) -> "Sweeper":
+    def sweeper(self) -> Sweeper:
         """For a caller who is alone in the store."""
         from aip.shell.store.sweeping import Sweeper
 
@@ -322,18 +319,18 @@ class Store:
         return WriterLock(self.layout.workspace_lock)
 
     @contextmanager
-    def transaction(self, *, heal: bool = False) -> Iterator["Transaction"]:
+    def transaction(self, *, heal: bool = False) -> Iterator[Transaction]:
         """Takes the lock. Everything put is published at the end of the block, or nothing is."""
         with self._lock(), self.locked_transaction(heal=heal) as txn:
             yield txn
 
-    def locked_transaction(self, *, heal: bool = False) -> AbstractContextManager["Transaction"]:
+    def locked_transaction(self, *, heal: bool = False) -> AbstractContextManager[Transaction]:
         """A transaction for a caller that holds the lock."""
         from aip.shell.store.transaction import begin
 
         return begin(self.layout, self._index, self._packs, heal=heal)
 
-    def long_transaction(self, *, heal: bool = False) -> AbstractContextManager["Transaction"]:
+    def long_transaction(self, *, heal: bool = False) -> AbstractContextManager[Transaction]:
         """One that takes the lock only to publish, so that others can write meanwhile."""
         from aip.shell.store.spool import begin_spooled
 

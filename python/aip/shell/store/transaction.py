@@ -42,7 +42,7 @@ class Transaction:
     """With `heal`, an object counts as stored only if its stored copy is sound. `appender` is where
     the engine puts the files that it reads."""
 
-    def __init__(self, index: Index, packs: Packs, tail: "Tail", *, heal: bool) -> None:
+    def __init__(self, index: Index, packs: Packs, tail: Tail, *, heal: bool) -> None:
         self.appender = engine.Appender(
             tail.fd, tail.pack, tail.start, partial(_stored_among, index, packs, heal)
         )
@@ -125,7 +125,7 @@ class Transaction:
         pending = (self._buffer, self._names, self._removed, self._unreferenced)
         return not any(pending) and self.appender.end == self._tail.start
 
-    def seal(self, tail: "Tail") -> RecordPlace:
+    def seal(self, tail: Tail) -> RecordPlace:
         """Makes the records durable, which now lie at `tail`. Gives the note that ends them."""
         offset = tail.start + self.appender.end - self._tail.start
         note = Note(
@@ -142,7 +142,7 @@ class Transaction:
                 files.sync(tail.fd)
         return named(closer.take(1))[0]
 
-    def commit(self, tail: "Tail", note: RecordPlace) -> None:
+    def commit(self, tail: Tail, note: RecordPlace) -> None:
         """One that reports failure may still have reached the disk, so its records must stay."""
         index = self._index
         with phase("committing the index"), index.writing():

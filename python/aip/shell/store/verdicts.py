@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def put(
     store: Store,
-    txn: "Transaction",
+    txn: Transaction,
     state: StateId,
     commands: Sequence[Sequence[str]],
     directory: str,

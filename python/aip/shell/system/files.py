@@ -90,7 +90,7 @@ def identity(path: str) -> FileIdentity | None:
     """Changes when the file is written or replaced. None if nothing is there."""
     try:
         found = os.lstat(path)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     return FileIdentity(found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
 

@@ -60,7 +60,7 @@ def stash_commit(git: str) -> str | None:
     try:
         with open(f"{common_directory(git)}/logs/refs/stash", "rb") as file:
             return os.fsdecode(file.readlines()[-1].split()[1])
-    except (OSError, IndexError):
+    except OSError, IndexError:
         return None
 
 

@@ -70,7 +70,7 @@ class WriterLock:
         release(self._fd)
 
 
-def wait_until(is_taken: "Callable[[], bool]") -> None:
+def wait_until(is_taken: Callable[[], bool]) -> None:
     """Gives up after AIP_LOCK_TIMEOUT."""
     if is_taken():
         return

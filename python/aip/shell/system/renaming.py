@@ -22,7 +22,7 @@ class Name(NamedTuple):
     def is_directory(self) -> bool:
         return stat.S_ISDIR(self.lstat().st_mode)
 
-    def rename_over(self, other: "Name") -> None:
+    def rename_over(self, other: Name) -> None:
         os.rename(self.name, other.name, src_dir_fd=self.directory, dst_dir_fd=other.directory)
 
 

@@ -22,7 +22,7 @@ def lstat(root: int, path: str) -> os.stat_result | None:
     try:
         with files.naming(path), parent_of(root, path) as (parent, name):
             return os.lstat(name, dir_fd=parent)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
 
 

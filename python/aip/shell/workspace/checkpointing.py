@@ -19,12 +19,12 @@ def last_checkpoint(store: Store) -> Checkpoint | None:
     text = store.name(store.own(names.UNDO))
     try:
         return msgspec.json.decode(text, type=Checkpoint) if text else None
-    except (msgspec.DecodeError, ValueError):
+    except msgspec.DecodeError, ValueError:
         raise AipError("damaged", "the undo checkpoint is damaged", "run `aip repair`") from None
 
 
 def put_checkpoint(
-    store: Store, txn: "Transaction", checkpoint: Checkpoint, written: Sequence[Delta]
+    store: Store, txn: Transaction, checkpoint: Checkpoint, written: Sequence[Delta]
 ) -> None:
     changes = txn.put_artifact(msgspec.json.encode(written))
     noted = msgspec.structs.replace(checkpoint, changes=changes)

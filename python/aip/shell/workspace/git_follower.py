@@ -124,7 +124,7 @@ class GitFollower:
     def is_in_checkout(self, directory: str) -> bool:
         return self._checkout(directory) is not None
 
-    def ignored(self, names: Mapping[str, Sequence[str]], own: "Rules") -> dict[str, set[str]]:
+    def ignored(self, names: Mapping[str, Sequence[str]], own: Rules) -> dict[str, set[str]]:
         """Of each directory's marked names, those that Git ignores."""
         found: dict[str, set[str]] = {}
         asked = {}
@@ -153,7 +153,7 @@ class GitFollower:
         return sorted(path for each in self._indexes.values() for path in each["facts"][fact])
 
     @cached_property
-    def _rules(self) -> "GitRules":
+    def _rules(self) -> GitRules:
         from aip.shell.git.checkout import Elsewhere, read_rules
         from aip.shell.git.rules import GitRules
 
@@ -182,7 +182,7 @@ class GitFollower:
                 break
         return tops
 
-    def _checkout(self, directory: str) -> "Checkout | None":
+    def _checkout(self, directory: str) -> Checkout | None:
         """Fingerprints what it reads, the first time that it is met."""
         if not self._is_below_a_checkout and not self._has_checkout_on_way(directory):
             return None
@@ -206,11 +206,11 @@ class GitFollower:
             os.path.join(self._root, path, ".git") in self._files.get(path, ()) for path in way
         )
 
-    def _configure(self, checkout: "Checkout") -> None:
+    def _configure(self, checkout: Checkout) -> None:
         self._configured.add(checkout.directory)
         self._watch(checkout.directory, checkout.rule_files())
 
-    def _read_index(self, checkout: "Checkout") -> None:
+    def _read_index(self, checkout: Checkout) -> None:
         if checkout.known_facts and checkout.directory in self._indexes:
             return
         from aip.core.rules.git_index import IndexFacts
@@ -238,7 +238,7 @@ class GitFollower:
         elif checkout.index.digest != old["paths"]:
             self._doubted.update(self._touched_by(checkout))
 
-    def _touched_by(self, checkout: "Checkout") -> Iterable[str]:
+    def _touched_by(self, checkout: Checkout) -> Iterable[str]:
         """Tracking a name only ever shows it. So a new index can matter only where a name that is
         observed is not tracked, or one that is ignored is."""
         tracked, top = checkout.index.tracked, checkout.directory

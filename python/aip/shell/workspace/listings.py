@@ -59,7 +59,7 @@ class Names(Struct, frozen=True, kw_only=True):
     def marked(self) -> list[str]:
         return [*self.files, *self.specials, *(name + "/" for name in self.subdirectories)]
 
-    def without(self, marked: Collection[str]) -> "Names":
+    def without(self, marked: Collection[str]) -> Names:
         if not marked:
             return self
         return Names(

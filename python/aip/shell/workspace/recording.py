@@ -88,7 +88,7 @@ def checkpoint(store: Store, workspace: Workspace, title: Callable[[ScanResult],
 @contextmanager
 def _observing(
     store: Store, workspace: Workspace, rehash: bool = False, record_unignored: bool = False
-) -> Iterator[tuple["Transaction", ScanResult]]:
+) -> Iterator[tuple[Transaction, ScanResult]]:
     layout = store.layout
     with store.lock_workspace(), store.long_transaction(heal=rehash) as txn:
         scope = scopes.present(layout) if record_unignored else scopes.for_recording(store)
@@ -100,7 +100,7 @@ def _observing(
 
 def _advance(
     store: Store,
-    txn: "Transaction",
+    txn: Transaction,
     workspace: Workspace,
     seen: ScanResult,
     request: SnapshotRequest,
@@ -139,7 +139,7 @@ def observe(
     store: Store,
     workspace: Workspace,
     scope: Scope,
-    txn: "Transaction | None",
+    txn: Transaction | None,
     *,
     rehash: bool = False,
 ) -> ScanResult:
@@ -173,7 +173,7 @@ def git_head(root: str) -> GitHead:
 
 
 def _record(
-    store: Store, txn: "Transaction", source: Workspace, seen: ScanResult, request: SnapshotRequest
+    store: Store, txn: Transaction, source: Workspace, seen: ScanResult, request: SnapshotRequest
 ) -> Snapshot:
     from aip.shell.store import steps
 

@@ -112,7 +112,7 @@ def read_files(
         faults |= {paths.join(path, names[n]): fault for n, fault in failed if fault != _VANISHED}
         if "link" in kinds and sieve.refuses_links(path):
             raise changed_meanwhile([paths.join(path, names[kinds.index("link")])])
-        ledger.read(path, stamps, map(Entry, names, kinds, ids, sizes), gone)
+        ledger.read(path, stamps, map(Entry, names, kinds, ids, sizes, strict=True), gone)
     # Their stamps are blank, so the next scan reads them again.
     for path, entry in _retried(root, faults, appender).items():
         directory, name = paths.split(path)
@@ -135,7 +135,10 @@ def read_paths(
     for (directory, names), (_, kinds, ids, sizes, failed) in zip(
         jobs.items(), readings, strict=True
     ):
-        found |= {paths.join(directory, e.name): e for e in map(Entry, names, kinds, ids, sizes)}
+        found |= {
+            paths.join(directory, e.name): e
+            for e in map(Entry, names, kinds, ids, sizes, strict=True)
+        }
         faults |= {paths.join(directory, names[number]): fault for number, fault in failed}
     return {path: entry for path, entry in found.items() if path not in faults}, faults
 

@@ -85,7 +85,7 @@ class Sieve:
         return not (self.scope.any_links or self._is_copy or self.permits_links(directory))
 
     @cached_property
-    def _former(self) -> list["Ignores"]:
+    def _former(self) -> list[Ignores]:
         from aip.shell.workspace.ignores import ignores_of_tree
 
         return [

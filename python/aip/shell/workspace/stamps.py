@@ -85,7 +85,7 @@ def _read(path: str, size: int = -1) -> bytes:
         return b""
 
 
-def _decode(path: str) -> "tuple[bytes, dict[str, Any]]":
+def _decode(path: str) -> tuple[bytes, dict[str, Any]]:
     content = _read(path)
     header, body = content[:_HEADER], memoryview(content)[_HEADER:]
     sound = header == _MAGIC + engine.checksum(content, _HEADER)
@@ -111,7 +111,7 @@ def discard(path: str) -> None:
             os.unlink(each)
 
 
-def _write(path: str, fields: "dict[str, Any]") -> bytes:
+def _write(path: str, fields: dict[str, Any]) -> bytes:
     body, temporary = marshal.dumps(fields, _PLAIN), path + ".new"
     header = _MAGIC + engine.checksum(body, 0)
     try:

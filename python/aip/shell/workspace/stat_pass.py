@@ -57,7 +57,7 @@ class StatPass:
 _head_starts: dict[str, tuple[int, StatPass]] = {}
 
 
-def start_early(directory: str, first: "Callable[[Iterable[str]], object] | None" = None) -> None:
+def start_early(directory: str, first: Callable[[Iterable[str]], object] | None = None) -> None:
     """Starts nothing while a writer holds the workspace, and may be rewriting files. One that comes
     later commits before it rewrites any, which the size of the packs will show. `first` is given
     the directories before the pass looks at them."""

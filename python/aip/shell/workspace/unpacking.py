@@ -27,7 +27,7 @@ class Columns(NamedTuple):
     ids: list[ObjectId]
 
     @classmethod
-    def of(cls, files: Sequence[Entry]) -> "Columns":
+    def of(cls, files: Sequence[Entry]) -> Columns:
         return cls([e.name for e in files], [e.kind for e in files], [e.id for e in files])
 
 

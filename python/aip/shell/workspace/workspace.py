@@ -88,7 +88,7 @@ class Workspace:
         self._cache = StampCache()
 
     def observe(
-        self, store: Store, scope: Scope, *, into: "Transaction | None" = None, rehash: bool = False
+        self, store: Store, scope: Scope, *, into: Transaction | None = None, rehash: bool = False
     ) -> ScanResult:
         """With `into`, the tree and all its files are also put into that transaction."""
         return self._observe(store, scope, self._stat_pass(store, scope, rehash), into)
@@ -118,7 +118,7 @@ class Workspace:
             return not engine.Check(root, list(cache.directories), bare).wait(silent)
 
     def _observe(
-        self, store: Store, scope: Scope, stat_pass: StatPass, into: "Transaction | None"
+        self, store: Store, scope: Scope, stat_pass: StatPass, into: Transaction | None
     ) -> ScanResult:
         cache, ledger = stat_pass.cache, Ledger(stat_pass.cache)
         with files.open_directory(self.root) as root, ExitStack() as stack:
@@ -291,7 +291,7 @@ def _check_settings(store: Store, tree: TreeId, scope: Scope) -> None:
             raise scan.changed_meanwhile([name])
 
 
-def _store_files(root: int, edits: Edits, done: Edits, txn: "Transaction") -> Edits:
+def _store_files(root: int, edits: Edits, done: Edits, txn: Transaction) -> Edits:
     """A known hash is no proof that the bytes are stored, since `status` hashes without storing.
     Returns what it stored, which is newer if a file has changed again."""
     doubtful = {

@@ -64,7 +64,7 @@ class _GoText:
         try:
             event = json.loads(line)
             action, key = event["Action"], (event.get("Package"), event.get("Test"))
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             return _show(stream, line)
         text = event.get("Output", "").encode(errors="replace")
         if self._verbose or not key[1]:

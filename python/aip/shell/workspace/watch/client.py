@@ -25,7 +25,7 @@ def ask(watch: str, *request: str | tuple[int, int] | list[str]) -> object:
         connection.sendall(marshal.dumps(request), _socket.MSG_NOSIGNAL)
         connection.shutdown(_socket.SHUT_WR)
         return marshal.loads(b"".join(iter(lambda: connection.recv(1 << 16), b"")))
-    except (OSError, EOFError, ValueError):
+    except OSError, EOFError, ValueError:
         return None
     finally:
         connection.close()
