@@ -62,7 +62,9 @@ def fuzz(session: nox.Session) -> None:
     install(session, "test")
     generated = [f"tests/end_to_end/test_{name}.py" for name in ("fuzz", "model", "model_with_git")]
     files = session.posargs or [*generated, "tests/shell/git/test_git_rules.py", "tests/core"]
-    session.run("pytest", "-q", "-n", "auto", *files, env={"HYPOTHESIS_PROFILE": "long"})
+    # The few long tests come first, and would all go to one worker.
+    spread = ("-n", "auto", "--dist", "worksteal")
+    session.run("pytest", "-q", *spread, *files, env={"HYPOTHESIS_PROFILE": "long"})
 
 
 @nox.session
